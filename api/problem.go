@@ -1,0 +1,108 @@
+package api
+
+import (
+	"fmt"
+	"net/http"
+)
+
+// Code says why a request failed. It is an error, so that
+// errors.Is(err, api.ConditionFailed) matches a [Problem] with that code.
+type Code string
+
+// The error codes. A write that gets any but OutcomeUnknown or Internal was not applied.
+const (
+	InvalidRequest      Code = "invalid_request"
+	Forbidden           Code = "forbidden"
+	NotFound            Code = "not_found"
+	MapNotFound         Code = "map_not_found"
+	MethodNotAllowed    Code = "method_not_allowed"
+	Conflict            Code = "conflict"
+	HistoryTrimmed      Code = "history_trimmed"
+	ConditionFailed     Code = "condition_failed"
+	TooLarge            Code = "too_large"
+	UnknownPartition    Code = "unknown_partition"
+	IdempotencyMismatch Code = "idempotency_mismatch"
+	Overloaded          Code = "overloaded"
+	Internal            Code = "internal"
+	NoQuorum            Code = "no_quorum"
+	ShuttingDown        Code = "shutting_down"
+	OutcomeUnknown      Code = "outcome_unknown"
+	NoSpace             Code = "no_space"
+)
+
+func (c Code) Error() string { return string(c) }
+
+// Status returns the HTTP status that goes with the code.
+func (c Code) Status() int {
+	switch c {
+	case InvalidRequest:
+		return http.StatusBadRequest
+	case Forbidden:
+		return http.StatusForbidden
+	case NotFound, MapNotFound:
+		return http.StatusNotFound
+	case MethodNotAllowed:
+		return http.StatusMethodNotAllowed
+	case Conflict:
+		return http.StatusConflict
+	case HistoryTrimmed:
+		return http.StatusGone
+	case ConditionFailed:
+		return http.StatusPreconditionFailed
+	case TooLarge:
+		return http.StatusRequestEntityTooLarge
+	case UnknownPartition, IdempotencyMismatch:
+		return http.StatusUnprocessableEntity
+	case Overloaded:
+		return http.StatusTooManyRequests
+	case NoQuorum, ShuttingDown:
+		return http.StatusServiceUnavailable
+	case OutcomeUnknown:
+		return http.StatusGatewayTimeout
+	case NoSpace:
+		return http.StatusInsufficientStorage
+	default:
+		return http.StatusInternalServerError
+	}
+}
+
+// Problem is an RFC 9457 problem document, and the error that stands for it.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Code   Code   `json:"code"`
+	Detail string `json:"detail"`
+
+	// Line, from 1, and Index, from 0, place the fault in a text or JSON batch.
+	Line  int           `json:"line,omitzero"`
+	Index Optional[int] `json:"index,omitzero"`
+
+	// Current is the record that failed a single write's condition; its value
+	// is nil if the partition does not exist.
+	Current Optional[*Record] `json:"current,omitzero"`
+
+	// Conflicts holds the first MaxConflicts failed conditions of a batch.
+	Conflicts     []FailedCondition `json:"conflicts,omitzero"`
+	ConflictCount int               `json:"conflict_count,omitzero"`
+
+	// OldestRevision is where history starts, with HistoryTrimmed.
+	OldestRevision Revision `json:"oldest_revision,omitzero"`
+}
+
+// FailedCondition is one change of a batch whose condition did not hold.
+type FailedCondition struct {
+	Index     int     `json:"index"`
+	Partition string  `json:"partition"`
+	Current   *Record `json:"current"`
+}
+
+// Errorf makes a problem. The detail should name the cause and the remedy.
+func Errorf(code Code, detail string, args ...any) *Problem {
+	status := code.Status()
+	return &Problem{Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(detail, args...)}
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// Unwrap returns the problem's code.
+func (p *Problem) Unwrap() error { return p.Code }
