@@ -1,0 +1,92 @@
+// Package cli is the partmap command: its flags, output and exit statuses. It
+// reaches a cluster only through package client, and starts one only through
+// package server. Runs share nothing, so any number may be under way at once.
+// It is not promised to other Go programs.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// Main runs the process's command line, and returns its exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	return Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+// Run runs one command line until it is done or ctx ends, and returns its exit status.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	// Cobra's errors have no type, so what fails before this hook is done is wrong usage.
+	parsed := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := readVariables(cmd.Flags())
+		if err == nil {
+			err = cmd.ValidateRequiredFlags()
+		}
+		if err == nil {
+			err = cmd.ValidateFlagGroups()
+		}
+		parsed = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	if !parsed {
+		err = usageErrorf("%s\n\"%s --help\" shows how to use it.", strings.TrimSpace(err.Error()), cmd.CommandPath())
+	}
+	fmt.Fprintf(stderr, "partmap: %s\n", printableLines(err.Error()))
+	return exitStatus(err)
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "partmap",
+		Short: "Keep track of which server owns each partition",
+		Long: "partmap keeps track of which server owns each partition, on a cluster that survives failures.\n\n" +
+			"Every flag has a variable: --data-dir is PARTMAP_DATA_DIR. A flag beats its variable.",
+		Example:       "  partmap dev\n  partmap set p7 s4\n  partmap get p7",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("partmap {{.Version}}\n")
+	root.AddCommand(
+		newVersionCommand(),
+	)
+	return root
+}
+
+// readVariables gives each flag that the command line left out the value of
+// its variable. Such a flag then counts as changed.
+func readVariables(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "PARTMAP_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		value := os.Getenv(name)
+		if err != nil || flag.Changed || value == "" || flag.Name == "help" {
+			return
+		}
+		if invalid := flags.Set(flag.Name, value); invalid != nil {
+			err = fmt.Errorf("%s: %w", name, invalid)
+		}
+	})
+	return err
+}
