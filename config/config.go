@@ -1,0 +1,149 @@
+// Package config turns a node's settings, as a user gave them, into one
+// validated value. It opens no file or socket and resolves no name. Values are
+// not changed once made, so any goroutine may read them. It is not promised to
+// other Go programs.
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/partmap/partmap/api"
+)
+
+// The settings of a node that was given none.
+const (
+	DefaultName            = "A"
+	DefaultDataRoot        = "partmap-data"
+	DefaultListen          = "127.0.0.1:7400"
+	DefaultPeerListen      = "127.0.0.1:7401"
+	DefaultElectionTimeout = time.Second
+	DefaultSnapshotEvery   = 10_000
+	DefaultHistoryLimit    = 1_000_000
+)
+
+const (
+	minElectionTimeout = 50 * time.Millisecond
+	maxElectionTimeout = time.Minute
+)
+
+// Settings are what a user gave, one field to a flag. Start from [Defaults].
+// An empty string is derived from the other settings.
+type Settings struct {
+	Name          string
+	DataDir       string
+	Zone          string
+	Listen        string
+	PeerListen    string
+	Advertise     string
+	PeerAdvertise string
+	// Cluster lists the founders, as in "A=host1:7401,B=host2:7401".
+	Cluster         string
+	ElectionTimeout time.Duration
+	SnapshotEvery   int
+	HistoryLimit    int
+	Insecure        bool
+}
+
+// Defaults returns the settings of a cluster of one on loopback.
+func Defaults() Settings {
+	return Settings{
+		Name:            DefaultName,
+		Listen:          DefaultListen,
+		ElectionTimeout: DefaultElectionTimeout,
+		SnapshotEvery:   DefaultSnapshotEvery,
+		HistoryLimit:    DefaultHistoryLimit,
+	}
+}
+
+// Node is one node's configuration, complete and valid.
+type Node struct {
+	Name    string
+	DataDir string
+	Zone    string
+	Client  Endpoint
+	Peer    Endpoint
+	// Founders is sorted by name and includes this node, or is empty for a cluster of one.
+	Founders        []Founder
+	ElectionTimeout time.Duration
+	SnapshotEvery   int
+	HistoryLimit    int
+	Insecure        bool
+}
+
+// Endpoint is where a node listens, and what it tells others to dial.
+type Endpoint struct {
+	Listen Address
+	// Advertise is never a wildcard. Its port is 0 if the system is to choose one.
+	Advertise Address
+}
+
+// Resolve checks the settings and fills in what they leave out. An error is
+// one sentence for the user.
+func (s Settings) Resolve() (Node, error) {
+	if err := s.checkValues(); err != nil {
+		return Node{}, err
+	}
+	founders, err := parseFounders(s.Cluster)
+	if err != nil {
+		return Node{}, err
+	}
+	peer, err := s.peerEndpoint(founders)
+	if err != nil {
+		return Node{}, err
+	}
+	client, err := s.clientEndpoint(peer)
+	if err != nil {
+		return Node{}, err
+	}
+	if err := s.checkListeners(client.Listen, peer.Listen); err != nil {
+		return Node{}, err
+	}
+	return Node{
+		Name:            s.Name,
+		DataDir:         cmp.Or(s.DataDir, filepath.Join(DefaultDataRoot, s.Name)),
+		Zone:            s.Zone,
+		Client:          client,
+		Peer:            peer,
+		Founders:        founders,
+		ElectionTimeout: s.ElectionTimeout,
+		SnapshotEvery:   s.SnapshotEvery,
+		HistoryLimit:    s.HistoryLimit,
+		Insecure:        s.Insecure,
+	}, nil
+}
+
+func (s Settings) checkValues() error {
+	if err := api.CheckName("node", s.Name); err != nil {
+		return fmt.Errorf("--name: %w", err)
+	}
+	if err := api.CheckName("zone", s.Zone); s.Zone != "" && err != nil {
+		return fmt.Errorf("--zone: %w", err)
+	}
+	switch {
+	case s.ElectionTimeout < minElectionTimeout || s.ElectionTimeout > maxElectionTimeout:
+		return fmt.Errorf("--election-timeout is %v; give %v to %v", s.ElectionTimeout, minElectionTimeout, maxElectionTimeout)
+	case s.SnapshotEvery < 1:
+		return fmt.Errorf("--snapshot-every is %d; give a number of log entries, at least 1", s.SnapshotEvery)
+	case s.HistoryLimit < 1:
+		return fmt.Errorf("--history-limit is %d; give a number of partition changes, at least 1", s.HistoryLimit)
+	}
+	return nil
+}
+
+func (s Settings) checkListeners(client, peer Address) error {
+	const exposed = "%s would be reached at %s, which is not loopback, with no authentication; add --insecure if you trust that network"
+	switch {
+	case client == peer && client.Port != 0:
+		return fmt.Errorf("clients and peers would both use %s; give --listen and --peer-listen different ports", client)
+	case s.Insecure:
+		return nil
+	case !client.Loopback():
+		return fmt.Errorf(exposed, "the client port", client)
+	case !peer.Loopback():
+		return fmt.Errorf(exposed, "the peer port", peer)
+	}
+	return nil
+}
