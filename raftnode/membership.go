@@ -1,6 +1,7 @@
 package raftnode
 
 import (
+	"errors"
 	"slices"
 
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -25,6 +26,8 @@ type Membership struct {
 	Members []Member `json:"members"` // ordered by id
 	// NextID is the id of the next member, so a lower one that is not listed was removed.
 	NextID ID `json:"next_id"`
+	// Version counts the changes, other than announcements.
+	Version uint64 `json:"version"`
 }
 
 // Member finds a member by its id.
@@ -44,6 +47,37 @@ func (m Membership) Voters() []ID {
 		}
 	}
 	return voters
+}
+
+// Named finds a member by its name.
+func (m Membership) Named(name string) (Member, bool) {
+	if i := slices.IndexFunc(m.Members, func(member Member) bool { return member.Name == name }); i >= 0 {
+		return m.Members[i], true
+	}
+	return Member{}, false
+}
+
+// Removed reports whether id once was a member, and is no more.
+func (m Membership) Removed(id ID) bool { return id < m.NextID && m.indexOf(id) < 0 }
+
+func (m Membership) isVoter(id ID) bool {
+	member, _ := m.Member(id)
+	return member.Voter
+}
+
+// check refuses a membership that Raft would panic on.
+func (m Membership) check() error {
+	var previous ID
+	for _, member := range m.Members {
+		if member.ID <= previous || member.ID >= m.NextID {
+			return errors.New("the members' ids are out of order")
+		}
+		previous = member.ID
+	}
+	if len(m.Voters()) == 0 {
+		return errors.New("a cluster needs at least one voter")
+	}
+	return nil
 }
 
 func (m Membership) indexOf(id ID) int {

@@ -13,6 +13,8 @@ type Log interface {
 	// state, unless that is nil. All is synced on return, except a state that
 	// differs from the last only in its commit.
 	Save(state *pb.HardState, entries []*pb.Entry) error
+	// Sync makes all that was saved durable, the commit too.
+	Sync() error
 	// Cut makes base the start of the log, durably. Entries above it are kept
 	// only if the log holds base itself, with the same term.
 	Cut(base EntryID) error

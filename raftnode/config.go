@@ -1,0 +1,60 @@
+// Package raftnode makes the nodes of a cluster agree on one sequence of
+// commands, and applies it. It sees commands only as bytes, and reaches the
+// disk and the network only through the interfaces in ports.go.
+//
+// [Core] holds all the logic and has no goroutine, clock or socket, so that a
+// simulator can run it. [Node] drives a Core in real time, and may be called
+// from any goroutine. The package is not promised to other Go programs.
+package raftnode
+
+import (
+	"log/slog"
+	"time"
+)
+
+// Config is what a node is made of.
+type Config struct {
+	ID ID
+	// ClientAddress and Zone are announced to the other members.
+	ClientAddress string
+	Zone          string
+
+	// ElectionTimeout is how long a leader may be silent before it is
+	// replaced. Every other interval is a fraction of it.
+	ElectionTimeout time.Duration
+	// ElectionJitter is the most that is added to ElectionTimeout at random.
+	// Zero means a third of it.
+	ElectionJitter time.Duration
+	// SnapshotEvery is the number of entries between two cuts of the log.
+	SnapshotEvery uint64
+
+	Log       Log
+	Saved     Saved
+	Machine   StateMachine
+	Transport Transport
+	Logger    *slog.Logger
+}
+
+const (
+	beatsPerTimeout = 10
+
+	// MaxCommandBytes is the size of the largest command.
+	MaxCommandBytes = 40 << 20
+
+	maxBundleBytes      = 1 << 20   // commands packed into one entry, unless one alone is larger
+	maxMessageBytes     = 1 << 20   // entries sent in one append, likewise
+	maxInflightMessages = 512       // appends that a follower has not yet acknowledged
+	maxInflightBytes    = 16 << 20  // and their size
+	maxUncommittedBytes = 128 << 20 // at the leader
+	maxPendingBytes     = 256 << 20 // this node's proposals whose fate is open
+	maxBacklogBytes     = 128 << 20 // committed entries that wait for the state machine
+
+	maxUnflushedBytes = 32 << 20 // cuts the log before SnapshotEvery does
+	maxTailEntries    = 5000     // kept after a cut, for slow followers
+	maxTailBytes      = 16 << 20
+)
+
+func (c Config) heartbeat() time.Duration { return c.ElectionTimeout / beatsPerTimeout }
+
+// retryAfter is how long a request to the leader may go unanswered before it is taken for lost.
+func (c Config) retryAfter() time.Duration { return c.ElectionTimeout / 5 }

@@ -1,0 +1,326 @@
+package raftnode
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+)
+
+// Worker runs a Core's slow tasks in order, away from the goroutine that
+// drives it. A task that fails stops the node.
+type Worker interface {
+	Submit(task func() error)
+	// Wait returns once all that was submitted has run.
+	Wait() error
+}
+
+// Core is one node's share of the consensus. Its driver sets the time, feeds
+// it whatever has arrived, and calls [Core.Process]; then again, at once if
+// [Core.HasWork], and otherwise by [Core.Deadline].
+//
+// Unless a method says otherwise, only one goroutine may call it.
+type Core struct {
+	Config
+	raft    *raft.RawNode
+	storage *storage
+	rand    *rand.Rand
+	applier Worker
+	flusher Worker
+
+	now      time.Duration
+	nextBeat time.Duration
+	heardAt  map[ID]time.Duration
+	// failure is an error that Process has yet to return.
+	failure error
+
+	// Raft's view, as of the last call of observe.
+	term, vote, commit uint64
+	leader             ID
+	state              raft.StateType
+
+	// position is that of the last entry handed to the applier, and applied
+	// that of the last one it finished.
+	position     position
+	applied      watermark
+	backlogBytes atomic.Int64
+
+	election  electionTimer
+	proposer  proposer
+	admission admission
+	reader    reader
+	cutter    cutter
+	incoming  *incomingSnapshot
+	upkeep    memberUpkeep
+}
+
+// NewCore recovers a node from what its log and state machine hold. Its time
+// starts at zero, and random decides all that it leaves to chance.
+func NewCore(config Config, random *rand.Rand, applier, flusher Worker) (*Core, error) {
+	c := &Core{Config: config, rand: random, applier: applier, flusher: flusher, heardAt: map[ID]time.Duration{}}
+	if c.ElectionJitter == 0 {
+		c.ElectionJitter = c.ElectionTimeout / 3
+	}
+	encoded, err := c.Machine.Position()
+	if err != nil {
+		return nil, err
+	}
+	if c.position, err = decodePosition(encoded); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	if c.storage, err = recoverStorage(c.Log, c.Saved, &c.position); err != nil {
+		return nil, err
+	}
+	c.Saved = Saved{} // or the entries would never be freed
+	c.raft, err = raft.NewRawNode(&raft.Config{
+		ID:                        uint64(c.ID),
+		Storage:                   c.storage,
+		Applied:                   c.position.Index,
+		HeartbeatTick:             1,
+		ElectionTick:              beatsPerTimeout,
+		PreVote:                   true,
+		CheckQuorum:               true,
+		StepDownOnRemoval:         true,
+		MaxSizePerMsg:             maxMessageBytes,
+		MaxInflightMsgs:           maxInflightMessages,
+		MaxInflightBytes:          maxInflightBytes,
+		MaxUncommittedEntriesSize: maxUncommittedBytes,
+		Logger:                    newRaftLogger(c.Logger),
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.proposer.nonce = random.Uint64()
+	c.applied.advance(c.position.Index)
+	c.cutter.restart(c.position.Index)
+	c.Transport.SetMembership(c.position.membership)
+	c.observe()
+	c.restartElectionTimer()
+	c.skipWaitIfAlone()
+	return c, c.checkStillMember()
+}
+
+// SetTime tells the Core the time since it was made. Timers fire in Process,
+// so that after a pause the messages that waited count first.
+func (c *Core) SetTime(now time.Duration) { c.now = now }
+
+// Deadline returns the time of the next timer.
+func (c *Core) Deadline() time.Duration {
+	if c.isLeader() {
+		return c.nextBeat
+	}
+	return min(c.nextBeat, c.election.forgetAt, c.election.campaignAt)
+}
+
+// HasWork reports whether Process should be called again without waiting.
+func (c *Core) HasWork() bool { return c.raft.HasReady() || c.canPropose() || c.canAskReadIndex() }
+
+// Step takes a message from a peer. One that makes no sense is dropped.
+func (c *Core) Step(m *pb.Message) {
+	if err := c.checkMessage(m); err != nil {
+		c.Logger.Debug("dropped a message", "from", m.GetFrom(), "type", m.GetType(), "reason", err)
+		return
+	}
+	from := ID(m.GetFrom())
+	if _, isMember := c.position.membership.Member(from); isMember {
+		c.heardAt[from] = c.now
+	}
+	switch m.GetType() {
+	case pb.MsgProp:
+		c.admit(m.GetEntries()[0])
+		return
+	case pb.MsgTransferLeader:
+		if c.isLeader() {
+			c.TransferLeader(ID(m.GetIndex()))
+		}
+		return
+	case pb.MsgReadIndex:
+		if !c.isLeader() || c.mustHoldReads() {
+			return
+		}
+	case pb.MsgPreVote:
+		if c.justStarted() {
+			return
+		}
+	case pb.MsgApp:
+		if len(m.GetEntries()) > 0 && c.backlogged() {
+			return // the leader sends it again
+		}
+	case pb.MsgHeartbeat:
+		if m.GetTerm() >= c.term && m.GetCommit() > c.storage.lastIndex() {
+			c.failure = fmt.Errorf("%w: it acknowledged entry %d, but its log ends at %d", ErrDamaged, m.GetCommit(), c.storage.lastIndex())
+			return
+		}
+	}
+	_ = c.raft.Step(m) // fails only for a reply from a former member
+	c.observe()
+	if isFromLeader(m) && from == c.leader && m.GetTerm() == c.term {
+		c.restartElectionTimer()
+	}
+}
+
+// Unreachable reports that messages to a peer were dropped.
+func (c *Core) Unreachable(peer ID) { c.raft.ReportUnreachable(uint64(peer)) }
+
+// Process fires the timers that are due, and then saves, sends and applies
+// all that has gathered since the last call: many writes, one sync. After an
+// error the Core must not be used again.
+func (c *Core) Process() error {
+	defer c.discardIncoming()
+	if c.now >= c.nextBeat {
+		c.beat()
+	}
+	c.runElectionTimer()
+	c.sendProposals()
+	c.appendAdmitted()
+	c.askReadIndex()
+	if c.failure != nil || !c.raft.HasReady() {
+		return c.failure
+	}
+	ready := c.raft.Ready()
+	if err := c.handle(ready); err != nil {
+		return err
+	}
+	c.raft.Advance(ready)
+	c.observe()
+	c.flushIfDue()
+	return c.checkStillMember()
+}
+
+// handle does what a Ready asks, in the one order that is safe.
+func (c *Core) handle(ready raft.Ready) error {
+	c.confirmReads(ready.ReadStates)
+
+	// Most messages vouch only for our term, so unless that is new they can
+	// travel while we sync. A vote or an acknowledgement must wait: forgotten
+	// in a crash, it would give a term two leaders, or lose a committed write.
+	settled := c.term == c.storage.state.GetTerm() && c.vote == c.storage.state.GetVote()
+	mustWait := func(m *pb.Message) bool { return !settled || vouchesForLog(m) }
+	for _, m := range ready.Messages {
+		if !mustWait(m) {
+			c.send(m)
+		}
+	}
+
+	// Likewise, entries that were saved before can be applied meanwhile.
+	changesVoters := slices.ContainsFunc(ready.CommittedEntries, isConfChange)
+	applyEarly := !changesVoters && savedBefore(ready.CommittedEntries, ready.Entries)
+	if applyEarly {
+		if err := c.apply(ready.CommittedEntries); err != nil {
+			return err
+		}
+	}
+
+	if err := c.save(ready); err != nil {
+		return err
+	}
+	if changesVoters {
+		// A node that forgot this commit could wait for a removed voter for ever.
+		if err := c.Log.Sync(); err != nil {
+			return fmt.Errorf("sync the log: %w", err)
+		}
+	}
+
+	for _, m := range ready.Messages {
+		if mustWait(m) {
+			c.send(m)
+		}
+	}
+	if applyEarly {
+		return nil
+	}
+	return c.apply(ready.CommittedEntries)
+}
+
+func savedBefore(committed, unsaved []*pb.Entry) bool {
+	return len(committed) == 0 || len(unsaved) == 0 || committed[len(committed)-1].GetIndex() < unsaved[0].GetIndex()
+}
+
+func (c *Core) save(ready raft.Ready) error {
+	if !raft.IsEmptySnap(ready.Snapshot) {
+		if err := c.install(); err != nil {
+			return fmt.Errorf("install snapshot %d: %w", ready.Snapshot.GetMetadata().GetIndex(), err)
+		}
+	}
+	if ready.HardState == nil && len(ready.Entries) == 0 {
+		return nil
+	}
+	if err := c.Log.Save(ready.HardState, ready.Entries); err != nil {
+		return fmt.Errorf("save to the log: %w", err)
+	}
+	if ready.HardState != nil {
+		c.storage.state = ready.HardState
+	}
+	return c.storage.Append(ready.Entries)
+}
+
+func (c *Core) send(m *pb.Message) {
+	if m.GetType() == pb.MsgSnap {
+		c.sendSnapshot(m)
+	} else {
+		c.Transport.Send(m)
+	}
+}
+
+// beat runs once in every heartbeat interval.
+func (c *Core) beat() {
+	c.nextBeat = c.now + c.heartbeat()
+	if c.isLeader() {
+		// Only a leader ticks: Raft's own election timer cannot be seeded.
+		c.raft.Tick()
+		c.observe()
+	}
+	c.forgetAbandoned()
+	c.fenceIfOverdue()
+	c.tendMembership()
+	if err := c.cutLog(); err != nil {
+		c.failure = fmt.Errorf("cut the log: %w", err)
+	}
+}
+
+// observe reacts to whatever the last call into Raft changed.
+func (c *Core) observe() {
+	status := c.raft.BasicStatus()
+	wasLeader, oldLeader := c.isLeader(), c.leader
+	newTerm := status.GetTerm() != c.term
+	voted := status.GetVote() != raft.None && (newTerm || status.GetVote() != c.vote)
+	c.term, c.vote, c.commit = status.GetTerm(), status.GetVote(), status.GetCommit()
+	c.leader, c.state = ID(status.Lead), status.RaftState
+
+	if voted {
+		c.delayElectionAfterVote()
+	}
+	if wasLeader != c.isLeader() {
+		c.restartElectionTimer()
+		c.admission = admission{}
+	}
+	if c.leader != oldLeader || newTerm && c.leader != 0 {
+		c.reader.retryAt = 0
+		if c.leader == 0 {
+			c.Logger.Info("lost the leader", "leader", c.nameOf(oldLeader), "term", c.term)
+		} else {
+			c.Logger.Info("new leader", "leader", c.nameOf(c.leader), "term", c.term)
+		}
+	}
+}
+
+func (c *Core) isLeader() bool { return c.state == raft.StateLeader }
+
+func (c *Core) backlogged() bool { return c.backlogBytes.Load() > maxBacklogBytes }
+
+// heardLately reports whether a peer has answered one of the last few heartbeats.
+func (c *Core) heardLately(peer ID) bool {
+	at, heard := c.heardAt[peer]
+	return heard && c.now-at <= 3*c.heartbeat()
+}
+
+func (c *Core) nameOf(id ID) string {
+	if member, ok := c.position.membership.Member(id); ok {
+		return member.Name
+	}
+	return fmt.Sprintf("#%d", id)
+}

@@ -1,0 +1,145 @@
+package raftnode
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3/tracker"
+)
+
+const never = time.Duration(math.MaxInt64)
+
+// electionTimer decides when a node stops believing in its leader, and when it
+// stands for election. It cannot affect safety, only how soon there is a leader.
+type electionTimer struct {
+	// forgetAt is when the node starts granting pre-votes to others.
+	forgetAt   time.Duration
+	campaignAt time.Duration
+	// backoff is the delay between campaigns while the leader is known to be
+	// dead, and zero otherwise.
+	backoff time.Duration
+}
+
+func (c *Core) restartElectionTimer() {
+	c.election = electionTimer{
+		forgetAt:   c.now + c.ElectionTimeout,
+		campaignAt: c.now + c.ElectionTimeout + c.upTo(c.ElectionJitter),
+	}
+}
+
+func (c *Core) upTo(limit time.Duration) time.Duration {
+	return time.Duration(c.rand.Int64N(int64(limit) + 1))
+}
+
+// skipWaitIfAlone spares a sole voter the wait for a leader that cannot exist.
+func (c *Core) skipWaitIfAlone() {
+	if slices.Equal(c.position.membership.Voters(), []ID{c.ID}) {
+		c.election.campaignAt, c.election.backoff = c.now, c.firstBackoff()
+	}
+}
+
+func (c *Core) firstBackoff() time.Duration { return c.ElectionTimeout / 50 }
+
+func (c *Core) runElectionTimer() {
+	if c.isLeader() {
+		return
+	}
+	if c.now >= c.election.forgetAt {
+		c.forgetLeader()
+	}
+	if c.now < c.election.campaignAt {
+		return
+	}
+	if backoff := c.election.backoff; backoff > 0 && backoff < c.ElectionTimeout {
+		c.election.campaignAt = c.now + backoff + c.upTo(backoff/2)
+		c.election.backoff *= 2
+	} else {
+		c.restartElectionTimer()
+	}
+	if c.position.membership.isVoter(c.ID) {
+		_ = c.raft.Campaign() // never fails
+		c.observe()
+	}
+}
+
+func (c *Core) forgetLeader() {
+	c.election.forgetAt = never
+	_ = c.raft.ForgetLeader() // never fails
+	c.observe()
+}
+
+// delayElectionAfterVote gives the candidate time to win. Even in a hurry that
+// must cover a few syncs, or slow disks would never finish an election.
+func (c *Core) delayElectionAfterVote() {
+	if c.election.backoff == 0 {
+		c.restartElectionTimer()
+		return
+	}
+	delay := max(c.election.backoff, c.heartbeat())
+	c.election.campaignAt = c.now + delay + c.upTo(delay/2)
+}
+
+// justStarted reports whether the node is too young to know that there is no
+// leader. If it granted pre-votes now, one restart and one broken link would
+// unseat a healthy leader.
+func (c *Core) justStarted() bool { return c.leader == 0 && c.now < 3*c.heartbeat() }
+
+// Dead reports that a peer's process has ended. If it led, the others campaign
+// at once, in turn by id so that they do not split the vote.
+func (c *Core) Dead(peer ID) {
+	delete(c.heardAt, peer)
+	if peer != c.leader {
+		return
+	}
+	c.forgetLeader()
+	c.election.backoff = c.firstBackoff()
+	c.election.campaignAt = c.now + c.ElectionTimeout/500
+	for _, voter := range c.position.membership.Voters() {
+		if voter < c.ID && voter != peer {
+			c.election.campaignAt += c.firstBackoff()
+		}
+	}
+}
+
+// TransferLeader asks the leader to hand over to a voter. It may not happen.
+func (c *Core) TransferLeader(to ID) {
+	switch {
+	case c.isLeader():
+		c.raft.TransferLeader(uint64(to))
+	case c.leader != 0:
+		// Raft's own form of this message names the successor as its sender,
+		// which no transport would let pass.
+		c.Transport.Send(&pb.Message{
+			Type: pb.MsgTransferLeader.Enum(), From: new(uint64(c.ID)), To: new(uint64(c.leader)),
+			Term: new(c.term), Index: new(uint64(to)),
+		})
+	}
+}
+
+// Successor returns the live voter that could take over soonest from this
+// leader, or 0 if there is none or this node does not lead.
+func (c *Core) Successor() ID {
+	var best ID
+	var bestMatch uint64
+	c.visitFollowers(func(id ID, progress tracker.Progress) {
+		if !progress.IsLearner && progress.Match > bestMatch {
+			best, bestMatch = id, progress.Match
+		}
+	})
+	return best
+}
+
+// visitFollowers visits, by id, the members that are following this leader now.
+func (c *Core) visitFollowers(visit func(ID, tracker.Progress)) {
+	if !c.isLeader() {
+		return
+	}
+	c.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
+		if c.heardLately(ID(id)) {
+			visit(ID(id), progress)
+		}
+	})
+}
