@@ -1,0 +1,51 @@
+package datadir
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"path/filepath"
+	"strings"
+)
+
+// format is the version of all that a data directory holds.
+const format = 1
+
+// Identity says who a data directory belongs to. It never changes.
+type Identity struct {
+	Format    int    `json:"format"`
+	ClusterID string `json:"cluster_id"`
+	Name      string `json:"name"`
+	RaftID    uint64 `json:"raft_id"`
+	// Incarnation tells this directory from any other that was made for the same node.
+	Incarnation string `json:"incarnation"`
+}
+
+// ClusterID returns the id on which founders agree, given the same entries in the same order.
+func ClusterID(entries []string) string {
+	sum := sha256.Sum256([]byte(strings.Join(entries, ",")))
+	return hex.EncodeToString(sum[:8])
+}
+
+// RandomClusterID returns the id of a cluster whose founders need not agree through their flags.
+func RandomClusterID() string { return ClusterID([]string{rand.Text()}) }
+
+func readIdentity(dir string) (Identity, error) {
+	path := filepath.Join(dir, identityFile)
+	// The format comes first, since a later one may change any other field.
+	version, err := ReadJSON[struct {
+		Format int `json:"format"`
+	}](path)
+	if err != nil {
+		return Identity{}, err
+	}
+	if version.Format > format {
+		return Identity{}, fmt.Errorf("data directory %s has format %d, and this partmap reads only up to %d; run the newer version that wrote it", dir, version.Format, format)
+	}
+	id, err := ReadJSON[Identity](path)
+	if err == nil && (id.Format < 1 || id.ClusterID == "" || id.Name == "" || id.RaftID == 0 || id.Incarnation == "") {
+		err = fmt.Errorf("%w: %s is incomplete", ErrDamaged, path)
+	}
+	return id, err
+}
