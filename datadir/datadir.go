@@ -79,8 +79,20 @@ func (d *Dir) load(name string) error {
 	case slices.Contains(names, logDir) && slices.Contains(names, stateDir):
 		return d.missing(identityFile)
 	default:
-		return fmt.Errorf("%s is not empty and is not a node's data directory (it holds %q); point --data-dir at a new or empty directory", d.path, names[0])
+		return CheckEmpty(d.path)
 	}
+}
+
+// CheckEmpty returns an error if path holds anything that might be someone else's.
+func CheckEmpty(path string) error {
+	names, err := contents(path)
+	if len(names) > 0 {
+		return fmt.Errorf("%s is in use for something else (it holds %q); point --data-dir at a new or empty directory", path, names[0])
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 func (d *Dir) loadInitialized(name string) (err error) {

@@ -101,7 +101,7 @@ func TestARefusalTouchesNothing(t *testing.T) {
 		"peers.json is missing":       remove(peersFile),
 		"wal is missing":              remove(logDir),
 		"state is missing":            remove("state/1"),
-		"is not a node's data directory": func(d *Dir) error {
+		"is in use for something else": func(d *Dir) error {
 			return errors.Join(os.RemoveAll(d.path), os.Mkdir(d.path, 0o755), write("notes.txt", "mine")(d))
 		},
 	} {
