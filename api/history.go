@@ -10,6 +10,16 @@ type PartitionChange struct {
 	Record *Record `json:"record"`
 }
 
+// AppendJSON appends the change as JSON, without the cost of reflection.
+func (c PartitionChange) AppendJSON(b []byte) []byte {
+	b = appendName(append(b, `{"partition":`...), c.Partition)
+	b = appendName(append(b, `,"previous_owner":`...), string(c.PreviousOwner))
+	if c.Record == nil {
+		return append(b, `,"record":null}`...)
+	}
+	return append(c.Record.AppendJSON(append(b, `,"record":`...)), '}')
+}
+
 // HistoryEntry is one change to one partition, with who made it, when and why.
 type HistoryEntry struct {
 	Revision Revision  `json:"revision"`

@@ -5,6 +5,9 @@ import (
 	"errors"
 )
 
+// maxFieldBytes is far above any valid field, and spares decoding a huge one.
+const maxFieldBytes = 256 << 10
+
 // Optional is a field for which "left out" differs from every value.
 type Optional[T any] struct {
 	Value T
@@ -18,15 +21,28 @@ func Some[T any](value T) Optional[T] { return Optional[T]{Value: value, Set: tr
 func (o Optional[T]) IsZero() bool { return !o.Set }
 
 // MarshalJSON writes the value.
-func (o Optional[T]) MarshalJSON() ([]byte, error) { return json.Marshal(o.Value) }
+func (o Optional[T]) MarshalJSON() ([]byte, error) {
+	if owner, isOwner := any(o.Value).(Owner); isOwner {
+		return owner.MarshalJSON()
+	}
+	return json.Marshal(o.Value)
+}
 
 // UnmarshalJSON reads the value, and marks the field as set.
 func (o *Optional[T]) UnmarshalJSON(data []byte) error {
-	// A client's unset variable must not turn into the condition "is absent".
-	if _, isRevision := any(o.Value).(Revision); isRevision && string(data) == "null" {
-		return errors.New("null is not a revision; give a number or leave the field out")
+	if len(data) > maxFieldBytes {
+		return Errorf(TooLarge, "a field has %d bytes; the limits are %d standbys, and %d bytes of meta", len(data), MaxStandbys, MaxMetaBytes)
 	}
 	o.Set = true
+	switch value := any(&o.Value).(type) {
+	case *Owner:
+		return value.UnmarshalJSON(data)
+	case *Revision:
+		// A client's unset variable must not turn into the condition "is absent".
+		if string(data) == "null" {
+			return errors.New("null is not a revision; give a number or leave the field out")
+		}
+	}
 	return json.Unmarshal(data, &o.Value)
 }
 
@@ -38,16 +54,18 @@ const Nobody Owner = ""
 
 // MarshalJSON writes the name, or null.
 func (o Owner) MarshalJSON() ([]byte, error) {
-	if o == Nobody {
-		return []byte("null"), nil
-	}
-	return json.Marshal(string(o))
+	return appendName(make([]byte, 0, len(o)+2), string(o)), nil
 }
 
 // UnmarshalJSON refuses "", so that an empty variable never unassigns a partition.
 func (o *Owner) UnmarshalJSON(data []byte) error {
 	if string(data) == `""` {
 		return errors.New("the server name is empty; give a name, or null for nobody")
+	}
+	if n := len(data); n > 2 && data[0] == '"' && data[n-1] == '"' {
+		if *o = Owner(data[1 : n-1]); validName(string(*o)) {
+			return nil
+		}
 	}
 	*o = Nobody
 	return json.Unmarshal(data, (*string)(o))

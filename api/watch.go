@@ -26,13 +26,13 @@ type SnapshotEvent struct {
 
 // ChangeEvent is one whole revision.
 type ChangeEvent struct {
-	Revision Revision          `json:"revision"`
-	Time     time.Time         `json:"time"`
-	Actor    string            `json:"actor"`
-	Reason   string            `json:"reason"`
-	Changes  []PartitionChange `json:"changes"`
+	Revision Revision  `json:"revision"`
+	Time     time.Time `json:"time"`
+	Actor    string    `json:"actor"`
+	Reason   string    `json:"reason"`
 	// Map is there when the revision changed the map's settings.
-	Map *Map `json:"map,omitzero"`
+	Map     *Map              `json:"map,omitzero"`
+	Changes []PartitionChange `json:"changes"`
 }
 
 // ProgressEvent says that a majority has just confirmed that the stream is current.

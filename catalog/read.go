@@ -1,0 +1,202 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/partitionmap"
+)
+
+// lookupStep is how many records a lookup holds in memory at once.
+const lookupStep = 512
+
+// Read says which map to read, and how fresh it must be.
+type Read struct {
+	Map string
+	// Stale reads this node's copy without asking a majority.
+	Stale bool
+	// MinRevision waits until this node's copy has reached it.
+	MinRevision api.Revision
+	// Timeout bounds all waiting.
+	Timeout time.Duration
+}
+
+// Filter chooses the partitions to list.
+type Filter = partitionmap.Filter
+
+// HistoryQuery chooses the entries of history to return.
+type HistoryQuery = partitionmap.HistoryQuery
+
+// Records takes records as they are read, all at one revision. A view of the
+// store stays open meanwhile, so it must bound its own waits.
+type Records interface {
+	// Start comes first, even if no record follows.
+	Start(api.Revision)
+	// Add must not keep the record, which is nil where a lookup found none.
+	Add(*api.Record) error
+}
+
+// Get returns a partition's record, or nil if there is none.
+func (c *Catalog) Get(ctx context.Context, read Read, partition string) (*api.Record, AsOf, error) {
+	if err := c.await(ctx, read); err != nil {
+		return nil, AsOf{}, err
+	}
+	record, revision, err := c.store.Get(read.Map, partition)
+	return record, AsOf{Value: revision, Set: err == nil || errors.Is(err, api.MapNotFound)}, explain(err)
+}
+
+// Locate returns the record of the partition that a key belongs to.
+func (c *Catalog) Locate(ctx context.Context, read Read, key string) (record *api.Record, asOf AsOf, err error) {
+	asOf, err = c.readMap(ctx, read, func(m *partitionmap.MapView, _ api.Revision) error {
+		record, err = m.Locate(key)
+		return err
+	})
+	return record, asOf, err
+}
+
+// List gives the records that pass the filter, in natural order. If its limit
+// cut the list short, next is the last name given.
+func (c *Catalog) List(ctx context.Context, read Read, filter Filter, to Records) (next string, asOf AsOf, err error) {
+	limit := filter.Limit
+	if limit > 0 {
+		filter.Limit++
+	}
+	asOf, err = c.readMap(ctx, read, func(m *partitionmap.MapView, revision api.Revision) error {
+		to.Start(revision)
+		var current api.Record
+		given := 0
+		for record, err := range m.List(filter) {
+			if err != nil {
+				return err
+			}
+			if limit > 0 && given == limit {
+				next = current.Partition
+				break
+			}
+			current, given = record, given+1
+			if err := to.Add(&current); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return next, asOf, err
+}
+
+// Lookup gives one record for each name or key, in order.
+func (c *Catalog) Lookup(ctx context.Context, read Read, lookup api.Lookup, to Records) (AsOf, error) {
+	return c.readMap(ctx, read, func(m *partitionmap.MapView, revision api.Revision) error {
+		to.Start(revision)
+		for step := range slices.Chunk(slices.Concat(lookup.Partitions, lookup.Keys), lookupStep) {
+			part := api.Lookup{Partitions: step}
+			if lookup.Keys != nil {
+				part = api.Lookup{Keys: step}
+			}
+			records, err := m.Lookup(part)
+			if err != nil {
+				return err
+			}
+			for _, record := range records {
+				if err := to.Add(record); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// History returns past changes, newest first.
+func (c *Catalog) History(ctx context.Context, read Read, query HistoryQuery) (history api.History, asOf AsOf, err error) {
+	asOf, err = c.readMap(ctx, read, func(m *partitionmap.MapView, _ api.Revision) error {
+		history, err = m.History(query)
+		return err
+	})
+	return history, asOf, err
+}
+
+// Map describes one map.
+func (c *Catalog) Map(ctx context.Context, read Read) (info api.Map, asOf AsOf, err error) {
+	asOf, err = c.readMap(ctx, read, func(m *partitionmap.MapView, _ api.Revision) error {
+		info = m.Info()
+		return nil
+	})
+	return info, asOf, err
+}
+
+// Maps describes every map, whichever one read names.
+func (c *Catalog) Maps(ctx context.Context, read Read) (maps []api.Map, asOf AsOf, err error) {
+	asOf, err = c.read(ctx, read, func(view *partitionmap.View) error {
+		maps, err = view.Maps()
+		return err
+	})
+	return maps, asOf, err
+}
+
+// Ready returns nil if this node can serve a linearizable read.
+func (c *Catalog) Ready(ctx context.Context, timeout time.Duration) error {
+	return c.await(ctx, Read{Timeout: timeout})
+}
+
+func (c *Catalog) readMap(ctx context.Context, read Read, use func(*partitionmap.MapView, api.Revision) error) (AsOf, error) {
+	return c.read(ctx, read, func(view *partitionmap.View) error {
+		m, err := view.Map(read.Map)
+		if err != nil {
+			return err
+		}
+		return use(m, view.Revision())
+	})
+}
+
+func (c *Catalog) read(ctx context.Context, read Read, use func(*partitionmap.View) error) (AsOf, error) {
+	if err := c.await(ctx, read); err != nil {
+		return AsOf{}, err
+	}
+	view, err := c.store.View()
+	if err != nil {
+		return AsOf{}, explain(err)
+	}
+	defer closeView(view)
+	return api.Some(view.Revision()), explain(use(view))
+}
+
+// closeView drops the error, which only repeats one that a read has returned.
+func closeView(view *partitionmap.View) { _ = view.Close() }
+
+// await returns once this node's copy is as fresh as the read asks.
+func (c *Catalog) await(ctx context.Context, read Read) error {
+	if err := c.refuseIfDraining(); err != nil {
+		return err
+	}
+	if read.Stale && read.MinRevision == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, read.Timeout)
+	defer cancel()
+	if !read.Stale {
+		if err := c.barrier(ctx); err != nil {
+			return err
+		}
+	}
+	for read.MinRevision > 0 {
+		changed := c.store.Changed()
+		revision := c.store.Revision()
+		if revision >= read.MinRevision {
+			break
+		}
+		select {
+		case <-changed:
+		case <-c.serving.Done():
+			return shuttingDown()
+		case <-ctx.Done():
+			return api.Errorf(api.NoQuorum, "this node is at revision %d, and did not reach %d in %s; try another node, or a longer timeout",
+				revision, read.MinRevision, read.Timeout)
+		}
+	}
+	return nil
+}
+
+func (c *Catalog) barrier(ctx context.Context) error { return explain(c.node.Barrier(ctx)) }

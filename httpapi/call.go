@@ -1,0 +1,200 @@
+package httpapi
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/catalog"
+)
+
+// call is one request and its answer.
+type call struct {
+	*server
+	w http.ResponseWriter
+	r *http.Request
+
+	mapName   string
+	partition string
+	query     url.Values
+	timeout   time.Duration
+	// invalid is the first fault in the parameters read so far. The methods
+	// read and write return it, so no handler reaches the catalog past one.
+	invalid error
+
+	admitted bool
+	reserved int64 // bytes
+	answered bool  // the status has been sent
+}
+
+func (c *call) serve(route *route) error {
+	if !route.is(uncounted) {
+		if err := c.admit(); err != nil {
+			return err
+		}
+	}
+	c.mapName = c.pathName("map", api.DefaultMap)
+	c.partition = c.pathName("partition", "")
+	c.parseQuery(route)
+	c.timeout = c.timeoutParam()
+	c.refuseExtras(route)
+	if c.invalid != nil {
+		return c.invalid
+	}
+	return route.handle(c)
+}
+
+// check keeps the first error.
+func (c *call) check(err error) {
+	if c.invalid == nil {
+		c.invalid = err
+	}
+}
+
+func (c *call) refuse(detail string, args ...any) {
+	c.check(api.Errorf(api.InvalidRequest, detail, args...))
+}
+
+// refuseExtras refuses a write that carries what its route would ignore, since
+// that may be meant as a condition.
+func (c *call) refuseExtras(route *route) {
+	if route.method == http.MethodGet {
+		return
+	}
+	if !route.is(takesBody) && c.r.ContentLength != 0 {
+		if body, err := c.body(); err != nil || len(body) > 0 {
+			c.refuse("this route takes no body; give %s in the query", strings.Join(route.params, ", "))
+		}
+	}
+	for _, name := range [...]string{"If-Match", "If-None-Match", "If-Unmodified-Since"} {
+		if c.r.Header[name] != nil && (!route.is(takesConditions) || name == "If-Unmodified-Since") {
+			c.refuse("this route takes no %s header; /openapi.yaml lists the conditions that it does take", name)
+		}
+	}
+}
+
+func (c *call) pathName(kind, otherwise string) string {
+	name := c.r.PathValue(kind)
+	if name == "" && !strings.Contains(c.r.Pattern, "{"+kind+"}") {
+		return otherwise
+	}
+	// chi matches on the escaped path only where there is a RawPath.
+	if c.r.URL.RawPath != "" {
+		name, _ = url.PathUnescape(name) // net/http has refused bad escapes
+	}
+	c.check(api.CheckName(kind, name))
+	return name
+}
+
+func (c *call) parseQuery(route *route) {
+	if c.r.URL.RawQuery == "" {
+		return
+	}
+	var err error
+	if c.query, err = url.ParseQuery(c.r.URL.RawQuery); err != nil {
+		c.refuse("the query is malformed (%v); percent-encode its values", err)
+	}
+	for name := range c.query {
+		if name != "timeout" && !slices.Contains(route.params, name) {
+			known := strings.Join(slices.Concat(route.params, []string{"timeout"}), ", ")
+			c.refuse("there is no query parameter %+.60q here; this route takes %s", name, known)
+		}
+	}
+}
+
+// single returns the one value of a parameter or header, if it was given.
+func (c *call) single(name string, values []string) (value string, given bool) {
+	if len(values) == 0 {
+		return "", false
+	}
+	if len(values) > 1 {
+		c.refuse("%s is given %d times; give it once", name, len(values))
+	}
+	return values[0], true
+}
+
+func (c *call) param(name string) (string, bool) { return c.single(name, c.query[name]) }
+
+func (c *call) header(name string) (string, bool) { return c.single(name, c.r.Header[name]) }
+
+func (c *call) nameParam(param, kind string) string {
+	name, given := c.param(param)
+	if given {
+		c.check(api.CheckName(kind, name))
+	}
+	return name
+}
+
+func (c *call) numberParam(name string, least, most uint64) (number uint64, given bool) {
+	text, given := c.param(name)
+	if !given {
+		return 0, false
+	}
+	number, err := strconv.ParseUint(text, 10, 64)
+	if err != nil || number < least || number > most {
+		c.refuse("%s is %+.60q; give a whole number from %d to %d", name, text, least, most)
+	}
+	return number, true
+}
+
+func (c *call) revisionParam(name string) api.Optional[api.Revision] {
+	number, given := c.numberParam(name, 0, uint64(api.MaxRevision))
+	return api.Optional[api.Revision]{Value: api.Revision(number), Set: given}
+}
+
+func (c *call) boolParam(name string) bool {
+	text, given := c.param(name)
+	if !given {
+		return false
+	}
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		c.refuse("%s is %+.60q; give true or false", name, text)
+	}
+	return value
+}
+
+func (c *call) reasonParam() string {
+	reason, _ := c.param("reason")
+	c.check(api.CheckReason(reason))
+	return reason
+}
+
+func (c *call) timeoutParam() time.Duration {
+	text, given := c.param("timeout")
+	if !given {
+		return api.DefaultTimeout
+	}
+	timeout, err := time.ParseDuration(text)
+	if err != nil || timeout <= 0 || timeout > api.MaxTimeout {
+		c.refuse("timeout is %+.60q; give a duration with its unit, such as 500ms or 5s, of at most %gs", text, api.MaxTimeout.Seconds())
+	}
+	return timeout
+}
+
+// read returns how to read, or the first fault in the request so far.
+func (c *call) read() (catalog.Read, error) {
+	consistency, given := c.param("consistency")
+	if given && consistency != "stale" && consistency != "linearizable" {
+		c.refuse("consistency is %+.60q; give linearizable or stale", consistency)
+	}
+	least := c.revisionParam("min_revision").Value
+	return catalog.Read{Map: c.mapName, Stale: consistency == "stale", MinRevision: least, Timeout: c.timeout}, c.invalid
+}
+
+// write returns how to write, or the first fault in the request so far.
+func (c *call) write() (catalog.Write, error) {
+	key, given := c.header(api.IdempotencyKeyHeader)
+	switch {
+	case given && key == "":
+		c.refuse("the %s header is empty; give a unique string, or leave it out", api.IdempotencyKeyHeader)
+	case len(key) > api.MaxIdempotencyKeyBytes:
+		c.check(api.Errorf(api.TooLarge, "the %s header has %d bytes, and the limit is %d; shorten it",
+			api.IdempotencyKeyHeader, len(key), api.MaxIdempotencyKeyBytes))
+	}
+	return catalog.Write{Map: c.mapName, IdempotencyKey: key, Timeout: c.timeout}, c.invalid
+}

@@ -1,0 +1,29 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"github.com/partmap/partmap/api"
+)
+
+func (c *call) status() error {
+	status := c.catalog.Status()
+	c.setRevision(api.Some(status.Revision))
+	return sendJSON(c, http.StatusOK, status)
+}
+
+func (c *call) cluster() error {
+	c.setRevision(api.Some(c.catalog.Status().Revision))
+	return sendJSON(c, http.StatusOK, c.catalog.Cluster())
+}
+
+func (c *call) livez() error { return c.send(http.StatusOK, textType, []byte("ok\n")) }
+
+func (c *call) readyz() error {
+	if err := c.catalog.Ready(c.r.Context(), c.timeout); err != nil {
+		return err
+	}
+	return c.livez()
+}
+
+func (c *call) openAPI() error { return c.send(http.StatusOK, "application/yaml", []byte(api.OpenAPI)) }

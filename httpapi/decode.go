@@ -1,0 +1,128 @@
+package httpapi
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/partmap/partmap/api"
+)
+
+// decode reads strict JSON. The example shows a user what the body should look like.
+func decode[T any](body []byte, into *T, example string) error {
+	if !isJSON(body) {
+		return api.Errorf(api.InvalidRequest, "the body is not a JSON object; send one such as %s", example)
+	}
+	err := json.Unmarshal(body, into, json.RejectUnknownMembers(true))
+	if err == nil {
+		return nil
+	}
+	var at jsontext.Pointer
+	var problem *api.Problem
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		at, problem = syntax.JSONPointer, syntaxProblem(syntax)
+	} else if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
+		at, problem = meaning.JSONPointer, meaningProblem(meaning, example)
+	} else {
+		return api.Errorf(api.InvalidRequest, "the body is not valid JSON; send an object such as %s", example)
+	}
+	if path := slices.Collect(at.Tokens()); len(path) > 1 {
+		if index, err := strconv.Atoi(path[1]); err == nil && slices.Contains([]string{"changes", "partitions", "keys"}, path[0]) {
+			problem.Index = api.Some(index)
+		}
+	}
+	return problem
+}
+
+func syntaxProblem(err *jsontext.SyntacticError) *api.Problem {
+	switch {
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return api.Errorf(api.InvalidRequest, "the field %+.60q appears twice; give it once", err.JSONPointer.LastToken())
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return api.Errorf(api.InvalidRequest, "the JSON stops before its end; send the whole body")
+	default:
+		return api.Errorf(api.InvalidRequest, "the body is not valid JSON at byte %d: %v", err.ByteOffset, err.Err)
+	}
+}
+
+func meaningProblem(err *json.SemanticError, example string) *api.Problem {
+	if problem, ok := errors.AsType[*api.Problem](err); ok {
+		return problem
+	}
+	field := err.JSONPointer.LastToken()
+	switch {
+	case errors.Is(err, json.ErrUnknownName):
+		if lower := strings.ToLower(field); lower != field && expected(lower) != "" {
+			return api.Errorf(api.InvalidRequest, "there is no field %q; field names are in lower case", field)
+		}
+		return api.Errorf(api.InvalidRequest, "there is no field %+.60q here; check its spelling against /openapi.yaml", field)
+	case err.JSONPointer == "":
+		return api.Errorf(api.InvalidRequest, "the body is a JSON list; send an object such as %s", example)
+	case expected(field) == "":
+		field = err.JSONPointer.Parent().LastToken() // the fault is in an item of a list
+	}
+	return api.Errorf(api.InvalidRequest, "%q must be %s", field, expected(field))
+}
+
+// expected says, in a user's words, what a field holds.
+func expected(field string) string {
+	switch field {
+	case "owner", "if_owner":
+		return "a server's name, or null for nobody"
+	case "standbys", "in_sync":
+		return "a list of servers' names"
+	case "meta":
+		return "an object whose values are strings"
+	case "if_epoch", "if_revision", "if_unchanged_since":
+		return "a whole number, 0 or more, without quotes"
+	case "delete", "atomic":
+		return "true or false"
+	case "partition", "reason", "hash":
+		return "a string"
+	case "changes":
+		return `a list of objects such as {"partition":"p7","owner":"s4"}`
+	case "keys":
+		return "a list of strings"
+	case "partitions":
+		return "a whole number in a map's settings, and a list of names in a lookup"
+	default:
+		return ""
+	}
+}
+
+// boundedList is a JSON list whose decoding stops at the limit of a batch.
+type boundedList[T any] []T
+
+func (l *boundedList[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() != '[' {
+		return errors.ErrUnsupported // left to the library, which says what is wrong
+	}
+	if _, err := decoder.ReadToken(); err != nil {
+		return err
+	}
+	*l = boundedList[T]{}
+	for decoder.PeekKind() != ']' {
+		if len(*l) == api.MaxBatch {
+			return tooManyItems()
+		}
+		if decoder.PeekKind() == 'n' {
+			return api.Errorf(api.InvalidRequest, "item %d of the list is null; take it out", len(*l))
+		}
+		var item T
+		*l = append(*l, item)
+		if err := json.UnmarshalDecode(decoder, &(*l)[len(*l)-1]); err != nil {
+			return err
+		}
+	}
+	_, err := decoder.ReadToken()
+	return err
+}
+
+func tooManyItems() error {
+	return api.Errorf(api.TooLarge, "the request is over the limit of %d changes or lookups; split it", api.MaxBatch)
+}

@@ -1,0 +1,72 @@
+package httpapi
+
+import (
+	"sync/atomic"
+
+	"github.com/partmap/partmap/api"
+)
+
+// Bounds on what is in flight at one node. Bodies come in three sizes, and each
+// size has room that the larger ones cannot take.
+const (
+	maxRequests = 4096
+
+	smallBodyBytes = 16 << 10 // these are bounded by maxRequests alone
+	largeBodyBytes = 1 << 20
+
+	maxBytesInFlight      = 4 * api.MaxBodyBytes
+	maxLargeBytesInFlight = 3 * api.MaxBodyBytes
+)
+
+// load counts the requests in flight, and the bytes of their bodies.
+type load struct{ requests, bytes gauge }
+
+type gauge struct{ atomic.Int64 }
+
+// take adds n, unless that would pass the limit.
+func (g *gauge) take(n, limit int64) bool {
+	for {
+		now := g.Load()
+		if now+n > limit {
+			return false
+		}
+		if g.CompareAndSwap(now, now+n) {
+			return true
+		}
+	}
+}
+
+// admit counts the request until it is released.
+func (c *call) admit() error {
+	if c.admitted = c.load.requests.take(1, maxRequests); !c.admitted {
+		return api.Errorf(api.Overloaded, "this node is serving its limit of %d requests; try again shortly, or batch them", maxRequests)
+	}
+	return nil
+}
+
+// reserve makes room for a body that has grown to size bytes.
+func (c *call) reserve(size int64) error {
+	limit := int64(maxBytesInFlight)
+	switch {
+	case size > api.MaxBodyBytes:
+		return api.Errorf(api.TooLarge, "the body is over the limit of %d MiB; split the request", api.MaxBodyBytes>>20)
+	case size <= max(smallBodyBytes, c.reserved):
+		return nil
+	case size > largeBodyBytes:
+		limit = maxLargeBytesInFlight
+	}
+	if !c.load.bytes.take(size-c.reserved, limit) {
+		return api.Errorf(api.Overloaded, "this node holds its limit of %d MiB of requests; try again shortly", limit>>20)
+	}
+	c.reserved = size
+	return nil
+}
+
+func (c *call) release() {
+	if c.admitted {
+		c.load.requests.Add(-1)
+	}
+	if c.reserved > 0 {
+		c.load.bytes.Add(-c.reserved)
+	}
+}

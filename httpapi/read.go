@@ -1,0 +1,189 @@
+package httpapi
+
+import (
+	"math"
+	"mime"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/catalog"
+)
+
+// maxHistoryPage bounds the entries asked for at once, which are read into memory.
+const maxHistoryPage = 10_000
+
+func (c *call) getPartition() error {
+	read, err := c.read()
+	if err != nil {
+		return err
+	}
+	record, asOf, err := c.catalog.Get(c.r.Context(), read, c.partition)
+	c.setRevision(asOf)
+	if err != nil {
+		return err
+	}
+	if record == nil {
+		return api.Errorf(api.NotFound, "map %s has no partition %s; check the name, or assign it first", c.mapName, c.partition)
+	}
+	if noneMatch := c.r.Header["If-None-Match"]; noneMatch != nil && matchesETag(noneMatch, etag(record)) {
+		c.w.Header().Set("Etag", etag(record))
+		return c.send(http.StatusNotModified, "", nil)
+	}
+	return c.sendRecord(http.StatusOK, record)
+}
+
+func (c *call) sendRecord(status int, record *api.Record) error {
+	header, values := c.w.Header(), []string{etag(record), "Accept"}
+	header["Etag"], header["Vary"] = values[0:1:1], values[1:]
+	if prefersText(c.r.Header.Get("Accept")) {
+		return c.send(status, textType, []byte(record.Owner+"\n"))
+	}
+	return c.send(status, jsonType, append(record.AppendJSON(make([]byte, 0, 128)), '\n'))
+}
+
+func etag(record *api.Record) string {
+	return `"` + strconv.FormatUint(uint64(record.Revision), 10) + `"`
+}
+
+func matchesETag(headers []string, etag string) bool {
+	for tag := range strings.SplitSeq(strings.Join(headers, ","), ",") {
+		if tag = strings.TrimPrefix(strings.TrimSpace(tag), "W/"); tag == etag || tag == "*" {
+			return true
+		}
+	}
+	return false
+}
+
+// prefersText reports whether an Accept header ranks text/plain above JSON.
+func prefersText(accept string) bool {
+	if !strings.Contains(accept, "text/plain") {
+		return false
+	}
+	quality := map[string]float64{}
+	for item := range strings.SplitSeq(accept, ",") {
+		mediaType, params, _ := mime.ParseMediaType(item)
+		q, err := strconv.ParseFloat(params["q"], 64)
+		if err != nil {
+			q = 1
+		}
+		quality[mediaType] = q
+	}
+	return quality["text/plain"] > quality[jsonType]
+}
+
+func (c *call) locate() error {
+	key, given := c.param("key")
+	if !given {
+		c.refuse("there is no key to locate; add one, such as ?key=user:42")
+	}
+	c.check(api.CheckKey(key))
+	read, err := c.read()
+	if err != nil {
+		return err
+	}
+	record, asOf, err := c.catalog.Locate(c.r.Context(), read, key)
+	c.setRevision(asOf)
+	if err != nil {
+		return err
+	}
+	return c.sendRecord(http.StatusOK, record)
+}
+
+func (c *call) listPartitions() error {
+	limit, _ := c.numberParam("limit", 1, math.MaxInt32)
+	filter := catalog.Filter{Limit: int(limit), Prefix: c.boundParam("prefix"), After: c.boundParam("after")}
+	switch owner, unassigned := c.nameParam("owner", "server"), c.boolParam("unassigned"); {
+	case owner != "" && unassigned:
+		c.refuse("no partition both has an owner and is unassigned; give one of the two")
+	case owner != "" || unassigned:
+		filter.Owner = api.Some(api.Owner(owner))
+	}
+	read, err := c.read()
+	if err != nil {
+		return err
+	}
+	list := &listWriter{call: c, name: "partitions"}
+	next, asOf, err := c.catalog.List(c.r.Context(), read, filter, list)
+	switch {
+	case err != nil:
+		c.setRevision(asOf)
+		return err
+	case next != "":
+		return list.finish(`,"next":"` + next + `"`)
+	default:
+		return list.finish("")
+	}
+}
+
+// boundParam reads a name, or the start of one. Empty, it bounds nothing.
+func (c *call) boundParam(param string) string {
+	name, _ := c.param(param)
+	if name != "" {
+		c.check(api.CheckName("partition", name))
+	}
+	return name
+}
+
+func (c *call) lookup() error {
+	read, err := c.read()
+	if err != nil {
+		return err
+	}
+	var request struct {
+		Partitions boundedList[string] `json:"partitions"`
+		Keys       boundedList[string] `json:"keys"`
+	}
+	body, err := c.body()
+	if err != nil {
+		return err
+	}
+	if err := decode(body, &request, `{"partitions":["p7","p9"]}`); err != nil {
+		return err
+	}
+	lookup := api.Lookup{Partitions: request.Partitions, Keys: request.Keys}
+	if err := lookup.Check(); err != nil {
+		return err
+	}
+	list := &listWriter{call: c, name: "results"}
+	if asOf, err := c.catalog.Lookup(c.r.Context(), read, lookup, list); err != nil {
+		c.setRevision(asOf)
+		return err
+	}
+	return list.finish("")
+}
+
+func (c *call) history() error {
+	limit, _ := c.numberParam("limit", 1, maxHistoryPage)
+	before, _ := c.numberParam("before", 1, uint64(api.MaxRevision))
+	query := catalog.HistoryQuery{
+		Partition: c.nameParam("partition", "partition"), Owner: c.nameParam("owner", "server"),
+		Since: c.revisionParam("since"), Before: api.Revision(before), Limit: int(limit),
+	}
+	read, err := c.read()
+	if err != nil {
+		return err
+	}
+	history, asOf, err := c.catalog.History(c.r.Context(), read, query)
+	c.setRevision(asOf)
+	if err != nil {
+		return err
+	}
+	// Streamed, since each entry repeats its revision's reason.
+	list := &listWriter{call: c, buffer: []byte(`{"entries":[`)}
+	for _, entry := range history.Entries {
+		encoded, err := encode(entry)
+		if err == nil {
+			err = list.next()
+		}
+		if err != nil {
+			return err
+		}
+		list.buffer = append(list.buffer, encoded...)
+	}
+	if history.Next == 0 {
+		return list.finish("")
+	}
+	return list.finish(`,"next":` + strconv.FormatUint(uint64(history.Next), 10))
+}

@@ -1,0 +1,107 @@
+// Package httpapi serves a catalog over HTTP. It refuses whatever is malformed
+// or past a limit before the catalog sees it, makes one call, and writes the
+// answer. It knows nothing of Raft or of storage, is safe for concurrent use,
+// and is not promised to other Go programs.
+package httpapi
+
+import (
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/catalog"
+)
+
+const (
+	defaultPatience = 10 * time.Second
+	idleTimeout     = 2 * time.Minute
+	maxHeaderBytes  = 64 << 10
+	// answerTimeout outlasts the slowest body and the longest wait for a
+	// majority. Long answers set deadlines of their own.
+	answerTimeout = 4 * time.Minute
+)
+
+// Config is a server's settings. Its zero value works.
+type Config struct {
+	Logger *slog.Logger
+	// Patience is how long a client may stall in sending a request, or in
+	// reading an answer. The default is 10 seconds.
+	Patience time.Duration
+}
+
+type server struct {
+	catalog  *catalog.Catalog
+	log      *slog.Logger
+	patience time.Duration
+	load     load
+}
+
+// NewServer returns a server with its timeouts and limits set. Its Shutdown
+// drains the catalog, which ends the watches that it would otherwise wait for.
+func NewServer(cat *catalog.Catalog, config Config) *http.Server {
+	s := &server{catalog: cat, log: config.Logger, patience: config.Patience}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
+	if s.patience == 0 {
+		s.patience = defaultPatience
+	}
+	httpServer := &http.Server{
+		Handler:        s.router(),
+		ReadTimeout:    s.patience,
+		WriteTimeout:   answerTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog:       slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	httpServer.RegisterOnShutdown(cat.Drain)
+	return httpServer
+}
+
+func (s *server) router() http.Handler {
+	router := chi.NewRouter()
+	for _, route := range routes() {
+		handler := s.handler(route)
+		for _, pattern := range route.patterns() {
+			router.Method(route.method, pattern, handler)
+			if route.method == http.MethodGet {
+				router.Method(http.MethodHead, pattern, handler)
+			}
+		}
+	}
+	refuse := func(w http.ResponseWriter, r *http.Request) {
+		c := call{server: s, w: w, r: r}
+		c.fail(noRoute(router, w, r))
+	}
+	router.NotFound(refuse)
+	router.MethodNotAllowed(refuse)
+	return router
+}
+
+// noRoute tells a wrong method, for which it sets Allow, from a wrong path.
+func noRoute(router chi.Routes, w http.ResponseWriter, r *http.Request) error {
+	methods := []string{http.MethodGet, http.MethodHead, http.MethodPut, http.MethodPost, http.MethodDelete}
+	allowed := strings.Join(slices.DeleteFunc(methods, func(method string) bool {
+		return !router.Match(chi.NewRouteContext(), method, r.URL.EscapedPath())
+	}), ", ")
+	if allowed == "" {
+		return api.Errorf(api.NotFound, "there is no route %+.200q; /openapi.yaml lists them all", r.URL.Path)
+	}
+	w.Header().Set("Allow", allowed)
+	return api.Errorf(api.MethodNotAllowed, "%+.200q does not take %.20s; use %s", r.URL.Path, r.Method, allowed)
+}
+
+func (s *server) handler(route route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		c := &call{server: s, w: w, r: r}
+		defer c.release()
+		if err := c.serve(&route); err != nil {
+			c.fail(err)
+		}
+	}
+}

@@ -1,0 +1,149 @@
+package httpapi
+
+import (
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/catalog"
+)
+
+const (
+	// patiencesPerStall is how long a watcher may stop reading. It holds little
+	// meanwhile, and resumes where it was if it is cut off.
+	patiencesPerStall = 30
+	// farewellTimeout is how long a watcher has, at a shutdown, to take what is left.
+	farewellTimeout = time.Second
+)
+
+// errHeadersOnly ends a watch that was asked for with HEAD.
+var errHeadersOnly = errors.New("only the headers were asked for")
+
+func (c *call) watch() error {
+	events := &eventWriter{call: c, clusterID: c.catalog.Status().ClusterID}
+	stream := catalog.Stream{Map: c.mapName, Filter: c.watchFilter(), After: c.cursor(events.clusterID)}
+	if c.invalid != nil {
+		return c.invalid
+	}
+	defer events.interruptAtShutdown()()
+	asOf, err := c.catalog.Watch(c.r.Context(), stream, c.timeout, events)
+	switch {
+	case !c.answered:
+		c.setRevision(asOf)
+		return err
+	case errors.Is(err, errHeadersOnly):
+		return nil
+	case errors.Is(err, errClientGone), c.r.Context().Err() != nil:
+		return errClientGone
+	}
+	problem, err := encode(c.problem(err))
+	if err != nil {
+		return err
+	}
+	return events.Send(catalog.Event{Name: api.EventEnd, Data: problem})
+}
+
+func (c *call) watchFilter() catalog.WatchFilter {
+	filter := catalog.WatchFilter{Owner: c.nameParam("owner", "server")}
+	for _, name := range c.query["partition"] {
+		c.check(api.CheckName("partition", name))
+		if filter.Partitions == nil {
+			filter.Partitions = map[string]bool{}
+		}
+		filter.Partitions[name] = true
+	}
+	return filter
+}
+
+// cursor returns the revision to resume after, unless there is none of this cluster.
+func (c *call) cursor(clusterID string) api.Optional[api.Revision] {
+	id, _ := c.header("Last-Event-Id")
+	since, given := c.param("since")
+	if id == "" {
+		if id = since; !given {
+			return api.Optional[api.Revision]{}
+		}
+	}
+	dash := strings.LastIndexByte(id, '-')
+	revision, err := strconv.ParseUint(id[dash+1:], 10, 64)
+	if err != nil || dash == 0 {
+		c.refuse("%+.80q is no place to resume from; give since or Last-Event-ID an event's id, or a revision", id)
+	}
+	return api.Optional[api.Revision]{Value: api.Revision(revision), Set: dash < 0 || id[:dash] == clusterID}
+}
+
+// eventWriter writes Server-Sent Events.
+type eventWriter struct {
+	*call
+	clusterID string
+	head      []byte
+	// snapshotDeadline is set while a snapshot's pages hold a view of the store.
+	snapshotDeadline time.Time
+}
+
+func (e *eventWriter) Start(revision api.Revision) error {
+	e.setRevision(api.Some(revision))
+	e.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
+	e.begin(http.StatusOK, "text/event-stream")
+	if e.r.Method == http.MethodHead {
+		return errHeadersOnly
+	}
+	return nil
+}
+
+func (e *eventWriter) Send(event catalog.Event) error {
+	while := patiencesPerStall * e.patience
+	deadline := time.Now().Add(patiencesPerAnswer * while)
+	if !event.Partial {
+		e.snapshotDeadline = time.Time{}
+	} else if e.snapshotDeadline.IsZero() {
+		e.snapshotDeadline = e.answerDeadline()
+	}
+	e.head = append(append(e.head[:0], "event: "...), event.Name...)
+	if event.Partial {
+		while, deadline = e.patience, e.snapshotDeadline
+	} else if event.Name != api.EventEnd {
+		e.head = append(append(append(e.head, "\nid: "...), e.clusterID...), '-')
+		e.head = strconv.AppendUint(e.head, uint64(event.Revision), 10)
+	}
+	e.head = append(e.head, "\ndata: "...)
+	for _, part := range [...][]byte{e.head, event.Data, []byte("\n\n")} {
+		if err := e.writePieces(part, while, deadline); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *eventWriter) Flush() error {
+	if err := http.NewResponseController(e.w).Flush(); err != nil {
+		return errClientGone
+	}
+	return nil
+}
+
+// interruptAtShutdown keeps a watcher that has stopped reading from delaying a
+// shutdown. The handler must call stop before it returns.
+func (e *eventWriter) interruptAtShutdown() (stop func()) {
+	ended, stopped := make(chan struct{}), make(chan struct{})
+	unregister := e.catalog.AfterDrain(func() {
+		defer close(stopped)
+		for {
+			select {
+			case <-ended:
+				return
+			case <-time.After(farewellTimeout):
+				_ = http.NewResponseController(e.w).SetWriteDeadline(time.Now()) // fails only if already closed
+			}
+		}
+	})
+	return func() {
+		close(ended)
+		if !unregister() {
+			<-stopped
+		}
+	}
+}
