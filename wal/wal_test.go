@@ -161,6 +161,7 @@ func (im image) expect(t *testing.T, want raftnode.Saved) {
 		t.Fatalf("got  %s\nwant %s", describe(got), describe(want))
 	}
 	f := &fixture{t: t, dir: dir, log: log, want: want}
+	f.reopen()
 	f.save(nil, entries(f.last()+1, f.last()+2, 99, tinySegmentBytes))
 	f.save(hardState(99, 0), entries(f.last()+1, f.last()+1, 99, 1))
 	f.reopen()
