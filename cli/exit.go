@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/client"
 )
 
 // The exit statuses, which scripts rely on.
@@ -34,7 +35,7 @@ func exitStatus(err error) int {
 		return exitUsage
 	case errors.Is(err, api.NotFound), errors.Is(err, api.MapNotFound), errors.Is(err, api.ConditionFailed):
 		return exitNotFound
-	case errors.Is(err, api.NoQuorum):
+	case errors.Is(err, client.ErrUnavailable):
 		return exitUnavailable
 	default:
 		return exitFailed

@@ -70,7 +70,9 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("partmap {{.Version}}\n")
 	root.AddCommand(
-		newVersionCommand(),
+		newGetCommand(), newSetCommand(), newDeleteCommand(), newListCommand(), newLocateCommand(),
+		newApplyCommand(), newExportCommand(), newWatchCommand(), newHistoryCommand(),
+		newMapCommand(), newStatusCommand(), newVersionCommand(),
 	)
 	return root
 }

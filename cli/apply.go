@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/go-json-experiment/json"
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/cli/mapfile"
+)
+
+const (
+	// maxBatchBytes leaves room in a request for its reason and conditions.
+	maxBatchBytes  = api.MaxBodyBytes - 8*api.MaxReasonBytes
+	conflictsShown = 10
+)
+
+func newApplyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "apply FILE|-",
+		Short: "Make the changes in a file, all or none",
+		Long: "Make the changes in a file, or in standard input, all or none. It may hold arrows (p7 -> s4),\n" +
+			"CSV or TSV with the columns partition and owner, JSON, or JSON Lines. Partitions that it does not name are kept.",
+		Example:           "  partmap apply moves.csv --dry-run\n  echo 'p7 -> s4' | partmap apply -",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: firstArgument(cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)),
+	}
+	dryRun := cmd.Flags().Bool("dry-run", false, "show what would change, and change nothing")
+	inBatches := cmd.Flags().Bool("in-batches", false, "allow a file that is too large for one batch; only each batch is all or none")
+	reason := cmd.Flags().String("reason", "", "the `TEXT` that history shows")
+	return withClient(cmd, api.MaxTimeout, func(c connection, args []string) error {
+		file, err := readChanges(cmd, args[0])
+		if err != nil {
+			return err
+		}
+		file.Reason = cmp.Or(*reason, file.Reason)
+		if err := api.CheckReason(file.Reason); err != nil {
+			return err
+		}
+		batches := splitBatches(file)
+		switch {
+		case len(batches) > 1 && !*inBatches:
+			return usageErrorf("the file's %d changes do not fit in one batch, which holds %d changes and %d MiB; nothing was changed.\n"+
+				"--in-batches applies them in %d steps, each all or none", len(file.Changes), api.MaxBatch, api.MaxBodyBytes>>20, len(batches))
+		case len(batches) > 1 && file.IfUnchangedSince.Set:
+			return usageErrorf("if_unchanged_since cannot hold across %d batches; take it out, or split the file", len(batches))
+		case *dryRun:
+			return preview(cmd.Context(), c, file)
+		default:
+			return applyBatches(cmd.Context(), c, batches, len(file.Changes))
+		}
+	})
+}
+
+func readChanges(cmd *cobra.Command, path string) (mapfile.File, error) {
+	source := cmd.InOrStdin()
+	if path == "-" {
+		path = "standard input"
+	} else {
+		opened, err := os.Open(path)
+		if err != nil {
+			return mapfile.File{}, usageError{err}
+		}
+		defer opened.Close()
+		source = opened
+	}
+	// A read from a terminal cannot be interrupted, so Ctrl-C leaves it to end with the process.
+	var file mapfile.File
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		file, err = mapfile.Read(source)
+		done <- err
+	}()
+	select {
+	case <-cmd.Context().Done():
+		return mapfile.File{}, errors.New("interrupted; nothing was changed")
+	case err := <-done:
+		if err != nil {
+			return file, usageErrorf("%s: %w\nNothing was changed", path, err)
+		}
+		return file, nil
+	}
+}
+
+// splitBatches cuts a file into as few requests as hold it, and at least one.
+func splitBatches(file mapfile.File) (batches []mapfile.File) {
+	start, size := 0, 0
+	cut := func(end int) {
+		batch := file
+		batch.Changes, batch.Lines = file.Changes[start:end], file.Lines[start:end]
+		batches, start, size = append(batches, batch), end, 0
+	}
+	for i, change := range file.Changes {
+		encoded, _ := json.Marshal(change) // a checked change always encodes
+		if i-start == api.MaxBatch || size+len(encoded) >= maxBatchBytes {
+			cut(i)
+		}
+		size += len(encoded) + 1
+	}
+	cut(len(file.Changes))
+	return batches
+}
+
+func applyBatches(ctx context.Context, c connection, batches []mapfile.File, changes int) error {
+	screen := io.Discard
+	if len(batches) > 1 && isTerminal(c.stderr) {
+		screen = c.stderr
+	}
+	bar := progressbar.NewOptions(changes, progressbar.OptionSetWriter(screen), progressbar.OptionShowCount(),
+		progressbar.OptionSetDescription("Applying"), progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
+	var total api.BatchResult
+	for i, batch := range batches {
+		result, err := c.Apply(ctx, batch.Batch)
+		if err != nil {
+			_ = bar.Clear() // a bar that cannot be drawn is no failure
+			if err = placeProblem(err, batch); i > 0 {
+				err = fmt.Errorf("%w\nThat was batch %d of %d; the changes before line %d were applied", err, i+1, len(batches), batch.Lines[0])
+			}
+			return err
+		}
+		total.Revision, total.Changed = result.Revision, total.Changed+result.Changed
+		_ = bar.Add(len(batch.Changes))
+	}
+	return c.result(total, "%s changed (revision %d)", counted(total.Changed, "partition"), total.Revision)
+}
+
+// placeProblem gives a refused batch's faults the lines that they have in the file.
+func placeProblem(err error, file mapfile.File) error {
+	problem, ok := errors.AsType[*api.Problem](err)
+	if !ok {
+		return err
+	}
+	if at := problem.Index; at.Set && at.Value < len(file.Lines) {
+		return fmt.Errorf("line %d: %w", file.Lines[at.Value], err)
+	}
+	if len(problem.Conflicts) == 0 {
+		return err
+	}
+	text := counted(problem.ConflictCount, "condition") + " did not hold, so the batch changed nothing; bring the file up to date:"
+	for _, conflict := range problem.Conflicts[:min(len(problem.Conflicts), conflictsShown)] {
+		text += fmt.Sprintf("\n  line %d: %s %s", file.Lines[conflict.Index], conflict.Partition, describeRecord(conflict.Current))
+	}
+	return api.Errorf(api.ConditionFailed, "%s", text)
+}

@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/client"
+)
+
+// connection is what a command that speaks to a cluster works with.
+type connection struct {
+	*client.Client
+	output
+	mapName string
+}
+
+// clientFlags are the flags of every such command.
+type clientFlags struct {
+	endpoints         []string
+	mapName           string
+	timeout           time.Duration
+	json              bool
+	tokenFile, caFile string
+}
+
+// withClient gives a command the client flags, and has it run with a connection.
+func withClient(cmd *cobra.Command, timeout time.Duration, run func(c connection, args []string) error) *cobra.Command {
+	var f clientFlags
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.endpoints, "endpoints", []string{client.DefaultEndpoint}, "the nodes to ask, as `HOST:PORT,…` or URLs")
+	flags.StringVar(&f.mapName, "map", api.DefaultMap, "the `NAME` of the map")
+	flags.DurationVar(&f.timeout, "timeout", timeout, "how long to keep trying each request, at most 1m")
+	flags.BoolVar(&f.json, "json", false, "print JSON")
+	flags.StringVar(&f.tokenFile, "token-file", "", "a `FILE` that holds a bearer token")
+	flags.StringVar(&f.caFile, "ca-file", "", "a PEM `FILE` of authorities to trust; endpoints then default to https")
+	_ = cmd.RegisterFlagCompletionFunc("map", f.complete(mapNames)) // the flag exists
+	if cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+		if _, rest, _ := strings.Cut(cmd.Use, " "); strings.HasPrefix(strings.TrimLeft(rest, "["), "PARTITION") {
+			cmd.ValidArgsFunction = firstArgument(f.complete(partitionNames))
+		}
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := f.connect()
+		if err != nil {
+			return usageError{err}
+		}
+		defer c.Close()
+		return advise(run(connection{Client: c, output: newOutput(cmd, f.json), mapName: f.mapName}, args))
+	}
+	return cmd
+}
+
+func (f *clientFlags) connect() (*client.Client, error) {
+	if f.timeout <= 0 || f.timeout > api.MaxTimeout {
+		return nil, fmt.Errorf("--timeout is %v; give more than 0s, and at most 1m", f.timeout)
+	}
+	if len(f.endpoints) == 0 {
+		return nil, errors.New("--endpoints is empty; give a node's HOST:PORT")
+	}
+	// With little time, a frozen node must not get all of it.
+	config := client.Config{Endpoints: f.endpoints, Timeout: f.timeout}
+	if len(f.endpoints) > 1 {
+		config.NodeTimeout = min(client.DefaultNodeTimeout, f.timeout/4)
+	}
+	if f.tokenFile != "" {
+		token, err := os.ReadFile(f.tokenFile)
+		if err != nil {
+			return nil, fmt.Errorf("--token-file: %w", err)
+		}
+		config.Token = strings.TrimSpace(string(token))
+	}
+	if f.caFile != "" {
+		certificates, err := os.ReadFile(f.caFile)
+		if err != nil {
+			return nil, fmt.Errorf("--ca-file: %w", err)
+		}
+		config.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+		if !config.TLS.RootCAs.AppendCertsFromPEM(certificates) {
+			return nil, fmt.Errorf("--ca-file: %s holds no certificate; give a PEM file", f.caFile)
+		}
+	}
+	c, err := client.New(config)
+	if err != nil {
+		return nil, err
+	}
+	return c.Map(f.mapName), nil
+}
+
+// advise adds the remedy to the errors that no node wrote.
+func advise(err error) error {
+	switch {
+	case errors.Is(err, client.ErrOutcomeUnknown):
+		return fmt.Errorf("%w\nCheck \"partmap status\" for a leader, then \"partmap history\" before trying again", err)
+	case errors.Is(err, client.ErrUnavailable):
+		return fmt.Errorf("%w\nCheck --endpoints, and \"partmap status\" for a leader", err)
+	default:
+		return err
+	}
+}
+
+// staleFlag adds --stale, and returns what it means for a read.
+func staleFlag(cmd *cobra.Command) func() []client.ReadOption {
+	stale := cmd.Flags().Bool("stale", false, "answer from one node's own copy, even without a majority")
+	return func() []client.ReadOption {
+		if *stale {
+			return []client.ReadOption{client.Stale()}
+		}
+		return nil
+	}
+}
+
+// checkOwnerFlag refuses an empty --owner, which would mean every server.
+func checkOwnerFlag(cmd *cobra.Command, owner string) error {
+	if cmd.Flags().Changed("owner") {
+		return api.CheckName("server", owner)
+	}
+	return nil
+}

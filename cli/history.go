@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/cli/mapfile"
+	"github.com/partmap/partmap/client"
+)
+
+const deletedText = "(deleted)"
+
+func newHistoryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "history [PARTITION]",
+		Short:   "Show who moved what, when and why, newest first",
+		Example: "  partmap history p7\n  partmap history --owner s4 --since 40",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	var filter client.HistoryFilter
+	flags := cmd.Flags()
+	flags.StringVar(&filter.Owner, "owner", "", "only changes that concern `SERVER`")
+	flags.Uint64Var((*uint64)(&filter.Since), "since", 0, "only changes after revision `N`")
+	flags.Uint64Var((*uint64)(&filter.Before), "before", 0, "only changes before revision `N`")
+	limit := flags.Uint("limit", 100, "at most `N` changes; 0 means all")
+	consistency := staleFlag(cmd)
+	return withClient(cmd, api.DefaultTimeout, func(c connection, args []string) error {
+		if err := checkOwnerFlag(cmd, filter.Owner); err != nil {
+			return err
+		}
+		if len(args) > 0 {
+			filter.Partition = args[0]
+			if err := api.CheckName("partition", args[0]); err != nil {
+				return err
+			}
+		}
+		var history api.History
+		for entry, err := range c.History(cmd.Context(), filter, consistency()...) {
+			if err != nil {
+				return err
+			}
+			if *limit > 0 && uint(len(history.Entries)) == *limit {
+				defer c.remark("There are older changes; --limit 0 shows them all.")
+				break
+			}
+			history.Entries = append(history.Entries, entry)
+		}
+		if c.json {
+			return c.printJSON(history)
+		}
+		t := newTable("REVISION", "TIME", "PARTITION", "FROM", "TO", "ACTOR", "REASON")
+		for _, e := range history.Entries {
+			t.add(decimal(e.Revision), e.Time.UTC().Format(time.RFC3339), e.Partition,
+				mapfile.OwnerText(string(e.PreviousOwner)), newOwnerText(e.Record), e.Actor, e.Reason)
+		}
+		return c.printTable(t)
+	})
+}
+
+func newOwnerText(record *api.Record) string {
+	if record == nil {
+		return deletedText
+	}
+	return mapfile.OwnerText(record.Owner)
+}
+
+func newWatchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "watch [PARTITION...]",
+		Short:   "Print the map, and then each change as it happens",
+		Example: "  partmap watch\n  partmap watch --owner s4 --json",
+		Args:    cobra.ArbitraryArgs,
+	}
+	var options client.WatchOptions
+	cmd.Flags().StringVar(&options.Owner, "owner", "", "only partitions that `SERVER` owns or stands by for")
+	cmd.Flags().StringVar(&options.Since, "since", "", "start after this `REVISION`, or an event's id")
+	return withClient(cmd, api.DefaultTimeout, func(c connection, args []string) error {
+		if err := checkOwnerFlag(cmd, options.Owner); err != nil {
+			return err
+		}
+		// A watch waits for ever, which at the start would hide a wrong endpoint.
+		if _, err := c.GetMap(cmd.Context(), c.mapName); err != nil {
+			return err
+		}
+		connected := true
+		options.Partitions = args
+		options.Interrupted = func(err error) {
+			if connected {
+				c.remark("Reconnecting: %v", err)
+			}
+			connected = false
+		}
+		for event, err := range c.Watch(cmd.Context(), options) {
+			if cmd.Context().Err() != nil {
+				break // Ctrl-C is how a watch is meant to end
+			}
+			if err != nil {
+				return err
+			}
+			if !connected {
+				c.remark("Reconnected.")
+			}
+			connected = true
+			if err := c.printEvent(event); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// eventLine is an event as --json prints it.
+type eventLine[T api.SnapshotEvent | api.ChangeEvent] struct {
+	Event string `json:"event"`
+	ID    string `json:"id"`
+	Data  *T     `json:"data"`
+}
+
+func (o output) printEvent(event client.Event) error {
+	out := bufio.NewWriter(o.stdout)
+	switch snapshot, change := event.Snapshot, event.Change; {
+	case snapshot != nil && o.json:
+		return o.printJSON(eventLine[api.SnapshotEvent]{api.EventSnapshot, event.Cursor, snapshot})
+	case change != nil && o.json:
+		return o.printJSON(eventLine[api.ChangeEvent]{api.EventChange, event.Cursor, change})
+	case snapshot != nil:
+		fmt.Fprintf(out, "# revision %d: snapshot of %s\n", event.Revision, counted(len(snapshot.Partitions), "partition"))
+		for _, record := range snapshot.Partitions {
+			fmt.Fprintf(out, "%s -> %s\n", record.Partition, mapfile.OwnerText(record.Owner))
+		}
+	case change != nil:
+		heading := "# revision " + decimal(event.Revision)
+		if change.Reason != "" {
+			heading += ": " + printable(change.Reason)
+		}
+		fmt.Fprintln(out, heading)
+		for _, c := range change.Changes {
+			fmt.Fprintf(out, "%s -> %s  # was %s\n", c.Partition, newOwnerText(c.Record), mapfile.OwnerText(string(c.PreviousOwner)))
+		}
+	}
+	return out.Flush()
+}

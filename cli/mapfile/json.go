@@ -1,0 +1,191 @@
+package mapfile
+
+import (
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/partmap/partmap/api"
+)
+
+// jsonReader walks a JSON file, keeping count of its lines.
+type jsonReader struct {
+	text    string
+	decoder *jsontext.Decoder
+	file    File
+
+	offset, line int // of the last place asked about
+}
+
+func readJSON(text string) (File, error) {
+	r := &jsonReader{text: text, decoder: jsontext.NewDecoder(strings.NewReader(text)), line: 1}
+	read, lines := r.shape()
+	err := read()
+	for lines && err == nil && r.more() {
+		err = read()
+	}
+	if err == nil && r.more() {
+		if _, err = r.decoder.ReadToken(); err == nil {
+			err = atLine(r.here(), errors.New("more follows the end of the JSON; keep one document in a file, or one change a line"))
+		}
+	}
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if errors.Is(bad, io.ErrUnexpectedEOF) {
+			bad.Err = errors.New("it stops short")
+		}
+		err = atLine(r.lineAt(int(bad.ByteOffset)), fmt.Errorf("the JSON is not valid: %w; correct it there", bad.Err))
+	}
+	if err != nil {
+		return File{}, err
+	}
+	return r.file, nil
+}
+
+// shape tells from the first value's names how to read it, and whether others may follow.
+func (r *jsonReader) shape() (read func() error, lines bool) {
+	peek := jsontext.NewDecoder(strings.NewReader(r.text))
+	if first, _ := peek.ReadToken(); first.Kind() == '[' {
+		return r.array, false
+	}
+	for {
+		token, err := peek.ReadToken()
+		if err != nil || token.Kind() != '"' {
+			return r.owners, false
+		}
+		switch name := strings.ToLower(strings.TrimSpace(token.String())); {
+		case name == "partition" || name == "owner":
+			return r.change, true
+		case (name == "changes" || name == "partitions") && peek.PeekKind() != '"':
+			return r.document, false
+		}
+		_ = peek.SkipValue() // the real reading reports it
+	}
+}
+
+func (r *jsonReader) more() bool { return strings.TrimSpace(r.text[r.decoder.InputOffset():]) != "" }
+
+func (r *jsonReader) here() int { return r.lineAt(int(r.decoder.InputOffset())) }
+
+func (r *jsonReader) lineAt(offset int) int {
+	if offset = min(offset, len(r.text)); offset > r.offset {
+		r.offset, r.line = offset, r.line+strings.Count(r.text[r.offset:offset], "\n")
+	}
+	return r.line
+}
+
+// decode reads the next value strictly, so that a misspelt condition is never
+// dropped, and returns the line on which it starts.
+func decode[T any](r *jsonReader, into *T) (line int, err error) {
+	value, err := r.decoder.ReadValue()
+	if err != nil {
+		return 0, err
+	}
+	start := int(r.decoder.InputOffset()) - len(value)
+	line = r.lineAt(start)
+	err = json.Unmarshal(value, into, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true))
+	bad, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return line, err
+	}
+	field := (r.decoder.StackPointer() + bad.JSONPointer).LastToken()
+	switch _, mistyped := errors.AsType[*stdjson.UnmarshalTypeError](bad.Err); {
+	case errors.Is(bad, json.ErrUnknownName):
+		err = fmt.Errorf("%.40q is no field of a change; correct it or take it out", field)
+	case bad.Err == nil || mistyped:
+		err = fmt.Errorf(`%.40q has the wrong kind of value; a change looks like {"partition":"p7","owner":"s4"}`, field)
+	default:
+		err = fmt.Errorf("%.40q: %w", field, bad.Err)
+	}
+	return line, atLine(r.lineAt(start+int(bad.ByteOffset)), err)
+}
+
+// change reads a change, or a record as export and list give it.
+func (r *jsonReader) change() error {
+	var item struct {
+		api.Change
+		Epoch    *api.Revision `json:"epoch"`
+		Revision *api.Revision `json:"revision"`
+	}
+	line, err := decode(r, &item)
+	if err != nil {
+		return err
+	}
+	if item.Epoch != nil && item.Revision != nil && !item.Delete {
+		// A record leaves out what is empty, where a change leaves out what to keep.
+		item.Standbys = api.Some(append([]string{}, item.Standbys.Value...))
+		item.InSync = api.Some(append([]string{}, item.InSync.Value...))
+		if item.Meta.Value == nil {
+			item.Meta = api.Some(map[string]string{})
+		}
+	} else if item.Epoch != nil || item.Revision != nil {
+		return atLine(line, errors.New("a change cannot set an epoch or a revision; for a condition, write if_epoch or if_revision"))
+	}
+	return r.file.add(line, item.Change)
+}
+
+func (r *jsonReader) array() error {
+	token, err := r.decoder.ReadToken()
+	if err == nil && token.Kind() != '[' {
+		return atLine(r.here(), errors.New("a list of changes belongs here; put them between [ and ]"))
+	}
+	for err == nil && r.decoder.PeekKind() != ']' {
+		err = r.change()
+	}
+	if err == nil {
+		_, err = r.decoder.ReadToken()
+	}
+	return err
+}
+
+// object calls member with each name, to read its value.
+func (r *jsonReader) object(member func(name string) error) error {
+	_, err := r.decoder.ReadToken()
+	for err == nil {
+		var token jsontext.Token
+		if token, err = r.decoder.ReadToken(); err != nil || token.Kind() == '}' {
+			break
+		}
+		err = member(token.String())
+	}
+	return err
+}
+
+// owners reads {"p7":"s4"}.
+func (r *jsonReader) owners() error {
+	return r.object(func(partition string) error {
+		var owner api.Owner
+		line, err := decode(r, &owner)
+		if err != nil {
+			return err
+		}
+		return r.file.add(line, api.Move(partition, string(owner)))
+	})
+}
+
+// document reads a batch, or a list of records.
+func (r *jsonReader) document() error {
+	return r.object(func(name string) (err error) {
+		switch strings.ToLower(name) {
+		case "changes", "partitions":
+			return r.array()
+		case "revision", "next":
+			return r.decoder.SkipValue()
+		case "reason":
+			_, err = decode(r, &r.file.Reason)
+		case "if_unchanged_since":
+			_, err = decode(r, &r.file.IfUnchangedSince)
+		case "atomic":
+			if _, err = decode(r, &r.file.Atomic); err == nil && !r.file.IsAtomic() {
+				err = atLine(r.here(), errors.New(`a file is applied all or none; take out "atomic"`))
+			}
+		default:
+			err = atLine(r.here(), fmt.Errorf("%.40q is no field of a batch; correct it or take it out", name))
+		}
+		return err
+	})
+}

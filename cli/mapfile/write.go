@@ -1,0 +1,92 @@
+package mapfile
+
+import (
+	"bufio"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/partmap/partmap/api"
+)
+
+// ErrCannotHold means that a format has no place for part of a record.
+var ErrCannotHold = errors.New("arrow text holds only owners")
+
+// Records is a map's records, of which an error is the last.
+type Records = iter.Seq2[api.Record, error]
+
+// OwnerText returns an owner as files and tables show it.
+func OwnerText(owner string) string {
+	if owner == "" {
+		return api.NobodyText
+	}
+	return owner
+}
+
+// WriteText writes one arrow a line.
+func WriteText(w io.Writer, records Records) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprintln(out, "# partition -> owner") // so that an empty map is not an empty file
+	for record, err := range records {
+		if err != nil {
+			return err
+		}
+		if len(record.Standbys) > 0 || len(record.Meta) > 0 {
+			return fmt.Errorf("%w, and %s has standbys or meta; use --format csv or json", ErrCannotHold, record.Partition)
+		}
+		fmt.Fprintf(out, "%s -> %s\n", record.Partition, OwnerText(record.Owner))
+	}
+	return out.Flush()
+}
+
+// WriteCSV writes a table. No cell can start a formula: a name starts with a
+// letter, a digit or _, and meta with a brace.
+func WriteCSV(w io.Writer, records Records) error {
+	out := csv.NewWriter(w)
+	if err := out.Write(columns()); err != nil {
+		return err
+	}
+	for record, err := range records {
+		if err != nil {
+			return err
+		}
+		row := []string{record.Partition, OwnerText(record.Owner), strings.Join(record.Standbys, " "), strings.Join(record.InSync, " "), ""}
+		if len(record.Meta) > 0 {
+			meta, err := json.Marshal(record.Meta, json.Deterministic(true))
+			if err != nil {
+				return err
+			}
+			// Where spreadsheets split at semicolons, one would start a new cell.
+			row[len(row)-1] = strings.ReplaceAll(string(meta), ";", `\u003b`)
+		}
+		if err := out.Write(row); err != nil {
+			return err
+		}
+	}
+	out.Flush()
+	return out.Error()
+}
+
+// WriteJSON writes an [api.List], one record a line. It reads the revision
+// last, since a stream knows its own only once it has begun.
+func WriteJSON(w io.Writer, records Records, revision *api.Revision) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprint(out, `{"partitions":[`)
+	separator := "\n"
+	for record, err := range records {
+		if err != nil {
+			return err
+		}
+		if _, err := out.Write(record.AppendJSON(append(out.AvailableBuffer(), separator...))); err != nil {
+			return err
+		}
+		separator = ",\n"
+	}
+	fmt.Fprintf(out, "\n],\"revision\":%d}\n", *revision)
+	return out.Flush()
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/cli/mapfile"
+	"github.com/partmap/partmap/client"
+)
+
+func newGetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "get PARTITION",
+		Short:   "Print a partition's owner",
+		Example: "  partmap get p7\n  partmap get p7 --json",
+		Args:    cobra.ExactArgs(1),
+	}
+	consistency := staleFlag(cmd)
+	return withClient(cmd, api.DefaultTimeout, func(c connection, args []string) error {
+		record, err := c.Get(cmd.Context(), args[0], consistency()...)
+		if err != nil {
+			return err
+		}
+		if record.Owner == "" && !c.json {
+			return api.Errorf(api.NotFound, "%s has no owner; \"partmap set %[1]s SERVER\" gives it one", record.Partition)
+		}
+		return c.result(record, "%s", record.Owner)
+	})
+}
+
+func newLocateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "locate KEY",
+		Short:   "Print the partition that a key hashes to, and its owner",
+		Example: "  partmap locate user:42 --map orders",
+		Args:    cobra.ExactArgs(1),
+	}
+	consistency := staleFlag(cmd)
+	return withClient(cmd, api.DefaultTimeout, func(c connection, args []string) error {
+		record, err := c.Locate(cmd.Context(), args[0], consistency()...)
+		if err != nil {
+			return err
+		}
+		return c.result(record, "%s -> %s", record.Partition, mapfile.OwnerText(record.Owner))
+	})
+}
+
+func newListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List partitions and their owners",
+		Example: "  partmap list --owner s4",
+		Args:    cobra.NoArgs,
+	}
+	var filter client.Filter
+	cmd.Flags().StringVar(&filter.Owner, "owner", "", "only those that `SERVER` owns")
+	cmd.Flags().BoolVar(&filter.Unassigned, "unassigned", false, "only those that nobody owns")
+	cmd.Flags().StringVar(&filter.Prefix, "prefix", "", "only those whose names start with `TEXT`")
+	cmd.MarkFlagsMutuallyExclusive("owner", "unassigned")
+	consistency := staleFlag(cmd)
+	return withClient(cmd, api.DefaultTimeout, func(c connection, _ []string) error {
+		if err := checkOwnerFlag(cmd, filter.Owner); err != nil {
+			return err
+		}
+		var revision api.Revision
+		records := c.List(cmd.Context(), filter, append(consistency(), client.SaveRevision(&revision))...)
+		if c.json {
+			return mapfile.WriteJSON(c.stdout, records, &revision)
+		}
+		t := newTable("PARTITION", "OWNER", "EPOCH", "STANDBYS")
+		for record, err := range records {
+			if err != nil {
+				return err
+			}
+			t.add(record.Partition, mapfile.OwnerText(record.Owner), decimal(record.Epoch), strings.Join(record.Standbys, ","))
+		}
+		return c.printTable(t)
+	})
+}
+
+func newExportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "export",
+		Short:   "Write the map as a file that apply reads back",
+		Example: "  partmap export > map.csv\n  partmap export --format json > map.json",
+		Args:    cobra.NoArgs,
+	}
+	format := cmd.Flags().String("format", "csv", "csv, json or text")
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"csv", "json", "text"}, cobra.ShellCompDirectiveNoFileComp))
+	consistency := staleFlag(cmd)
+	return withClient(cmd, api.DefaultTimeout, func(c connection, _ []string) (err error) {
+		if c.json && !cmd.Flags().Changed("format") {
+			*format = "json"
+		}
+		var revision api.Revision
+		records := c.List(cmd.Context(), client.Filter{}, append(consistency(), client.SaveRevision(&revision))...)
+		var file bytes.Buffer // half of a table would pass for a whole one
+		switch *format {
+		case "csv":
+			err = mapfile.WriteCSV(&file, records)
+		case "json":
+			err = mapfile.WriteJSON(&file, records, &revision)
+		case "text":
+			err = mapfile.WriteText(&file, records)
+		default:
+			err = usageErrorf("there is no format %q; use csv, json or text", *format)
+		}
+		if errors.Is(err, mapfile.ErrCannotHold) {
+			return usageError{err}
+		}
+		if err == nil {
+			_, err = file.WriteTo(c.stdout)
+		}
+		return err
+	})
+}

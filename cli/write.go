@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/cli/mapfile"
+	"github.com/partmap/partmap/client"
+)
+
+func newSetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "set PARTITION [SERVER]",
+		Short: "Give a partition to a server",
+		Long:  "Give a partition to a server, or to \"" + api.NobodyText + "\". Fields that are not named are kept.",
+		Example: "  partmap set p7 s4\n  partmap set p7 s9 --if-owner s4 --reason \"empty rack 3\"\n" +
+			"  partmap set p7 --standbys s5,s6 --meta range=a-f",
+		Args: cobra.RangeArgs(1, 2),
+	}
+	flags := cmd.Flags()
+	standbys := flags.StringSlice("standbys", nil, "replace the standbys with `SERVER,…`; \"\" leaves none")
+	meta := flags.StringArray("meta", nil, "replace the meta with `KEY=VALUE`, which may be repeated; \"\" leaves none")
+	options := writeFlags(cmd)
+	return withClient(cmd, api.DefaultTimeout, func(c connection, args []string) (err error) {
+		var update api.Update
+		switch {
+		case len(args) == 1:
+		case args[1] == api.NobodyText:
+			update.Owner = api.Some(api.Nobody)
+		default:
+			if err := api.CheckName("server", args[1]); err != nil {
+				return err
+			}
+			update.Owner = api.Some(api.Owner(args[1]))
+		}
+		if flags.Changed("standbys") {
+			update.Standbys = api.Some(*standbys)
+		}
+		if update.Meta.Set = flags.Changed("meta"); update.Meta.Set {
+			if update.Meta.Value, err = parseMeta(*meta); err != nil {
+				return err
+			}
+		}
+		if !update.Owner.Set && !update.Standbys.Set && !update.Meta.Set {
+			return usageErrorf("there is nothing to set; name a server after the partition, or give --standbys or --meta")
+		}
+		record, err := c.Update(cmd.Context(), args[0], update, options()...)
+		if err != nil {
+			return err
+		}
+		return c.result(record, "%s -> %s (epoch %d, revision %d)", record.Partition, mapfile.OwnerText(record.Owner), record.Epoch, record.Revision)
+	})
+}
+
+func parseMeta(pairs []string) (map[string]string, error) {
+	meta := map[string]string{}
+	for _, pair := range pairs {
+		key, value, found := strings.Cut(pair, "=")
+		if found {
+			meta[key] = value
+		} else if pair != "" {
+			return nil, usageErrorf("--meta %q has no =; write KEY=VALUE", pair)
+		}
+	}
+	return meta, nil
+}
+
+func newDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "delete PARTITION",
+		Short:   "Remove a partition from the map",
+		Example: "  partmap delete p7 --if-owner s4",
+		Args:    cobra.ExactArgs(1),
+	}
+	options := writeFlags(cmd)
+	return withClient(cmd, api.DefaultTimeout, func(c connection, args []string) error {
+		if err := c.Delete(cmd.Context(), args[0], options()...); err != nil {
+			return err
+		}
+		return c.result(deletion{Deleted: args[0]}, "%s deleted", args[0])
+	})
+}
+
+// deletion is the JSON result of deleting a partition or a map.
+type deletion struct {
+	Deleted string `json:"deleted"`
+}
+
+// writeFlags adds the conditions and the reason, and returns what they mean for a write.
+func writeFlags(cmd *cobra.Command) func() []client.WriteOption {
+	flags := cmd.Flags()
+	owner := flags.String("if-owner", "", "only if `SERVER`, or \""+api.NobodyText+"\", owns it now")
+	epoch := flags.Uint64("if-epoch", 0, "only if its epoch is `N`")
+	revision := flags.Uint64("if-revision", 0, "only if it last changed at revision `N`; 0 means that it does not exist")
+	reason := flags.String("reason", "", "the `TEXT` that history shows")
+	return func() []client.WriteOption {
+		options := []client.WriteOption{client.Reason(*reason)}
+		if *owner == api.NobodyText {
+			options = append(options, client.IfUnowned())
+		} else if flags.Changed("if-owner") {
+			options = append(options, client.IfOwner(*owner))
+		}
+		if flags.Changed("if-epoch") {
+			options = append(options, client.IfEpoch(api.Revision(*epoch)))
+		}
+		if flags.Changed("if-revision") {
+			options = append(options, client.IfRevision(api.Revision(*revision)))
+		}
+		return options
+	}
+}

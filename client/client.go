@@ -1,0 +1,90 @@
+// Package client is partmap's Go client. A [Client] reads and writes a map on
+// a cluster, and a [Router] answers from a local copy of one.
+//
+// Calls move on from a dead, frozen or cut-off node by themselves, until their
+// context ends or a minute has passed. A write applies at most once. If it fails
+// with [ErrOutcomeUnknown] it may have applied, or may yet; with any other
+// error it did not, and never will.
+//
+// Everything here is safe for concurrent use. The package knows the cluster
+// only through its HTTP API, and links nothing of the server.
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"time"
+
+	"github.com/partmap/partmap/api"
+)
+
+// DefaultEndpoint is where a node listens unless told otherwise.
+const DefaultEndpoint = "127.0.0.1:7400"
+
+// DefaultNodeTimeout outlasts an election at the cluster's default settings.
+const DefaultNodeTimeout = 1500 * time.Millisecond
+
+// Config says how to reach a cluster.
+type Config struct {
+	// Endpoints are the nodes, each "host:port" or a URL; the client speaks to
+	// no others. Left out, it is DefaultEndpoint.
+	Endpoints []string
+	// Timeout is how long a call keeps trying, if its context allows. It does
+	// not cut a stream short. Left out, and at most, it is a minute.
+	Timeout time.Duration
+	// NodeTimeout is how long a node gets to answer a small request before
+	// the next is tried. Left out, it is DefaultNodeTimeout.
+	NodeTimeout time.Duration
+	// Token is sent as a bearer token.
+	Token string
+	// TLS, if set, also makes https the scheme of endpoints that name none.
+	TLS *tls.Config
+}
+
+// Client is a handle on one map of a cluster. Make one and share it:
+// concurrent calls then travel together.
+type Client struct {
+	nodes   *nodes
+	sharer  *sharer
+	mapName string
+}
+
+// New returns a client of the default map. It connects when first used.
+func New(config Config) (*Client, error) {
+	nodes, err := newNodes(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{nodes: nodes, sharer: newSharer(nodes), mapName: api.DefaultMap}, nil
+}
+
+// Map returns a client of another map, on the same connections.
+func (c *Client) Map(name string) *Client {
+	return &Client{nodes: c.nodes, sharer: c.sharer, mapName: name}
+}
+
+// Close ends the calls, watches and routers of this client and of all that
+// share its connections through [Client.Map]. It returns nil.
+func (c *Client) Close() error {
+	c.nodes.close()
+	return nil
+}
+
+// open sends a request to a route of the client's map.
+func (c *Client) open(ctx context.Context, req request) (*answer, error) {
+	if err := api.CheckName("map", c.mapName); err != nil {
+		return nil, err
+	}
+	req.path = mapPath(c.mapName) + req.path
+	return c.nodes.send(ctx, &req)
+}
+
+// fetch is open for an answer that is one JSON value.
+func fetch[T any](ctx context.Context, c *Client, req request) (T, error) {
+	var result T
+	req.decode = decodeInto(&result)
+	_, err := c.open(ctx, req)
+	return result, err
+}
+
+func mapPath(name string) string { return "/v1/maps/" + name }

@@ -1,0 +1,67 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/partmap/partmap/api"
+)
+
+// Maps lists the cluster's maps in natural order.
+func (c *Client) Maps(ctx context.Context, options ...ReadOption) (api.MapList, error) {
+	return fetchFromCluster[api.MapList](ctx, c, readRequest("/v1/maps", options))
+}
+
+// GetMap describes the named map, or gives [ErrMapNotFound].
+func (c *Client) GetMap(ctx context.Context, name string, options ...ReadOption) (api.Map, error) {
+	return fetch[api.Map](ctx, c.Map(name), readRequest("", options))
+}
+
+// PutMap creates the named map, or changes its settings.
+func (c *Client) PutMap(ctx context.Context, name string, settings api.MapSettings) (api.Map, error) {
+	if err := settings.Check(); err != nil {
+		return api.Map{}, err
+	}
+	return fetch[api.Map](ctx, c.Map(name), request{method: http.MethodPut, body: appendJSON(nil, settings), write: true})
+}
+
+// DeleteMap deletes the named map. Without force, one that has partitions gives [ErrConflict].
+func (c *Client) DeleteMap(ctx context.Context, name string, force bool) error {
+	req := request{method: http.MethodDelete, write: true, decode: ignoreBody}
+	if force {
+		req.query = url.Values{"force": {"true"}}
+	}
+	_, err := c.Map(name).open(ctx, req)
+	return err
+}
+
+// Status describes the node that answers, with or without a majority. To ask
+// a particular node, make a client with that endpoint alone.
+func (c *Client) Status(ctx context.Context) (api.Status, error) {
+	return fetchFromCluster[api.Status](ctx, c, request{method: http.MethodGet, path: "/v1/status", local: true})
+}
+
+// Cluster describes the members as the node that answers sees them, with or without a majority.
+func (c *Client) Cluster(ctx context.Context) (api.Cluster, error) {
+	return fetchFromCluster[api.Cluster](ctx, c, request{method: http.MethodGet, path: "/v1/cluster", local: true})
+}
+
+// Live waits until a node is running.
+func (c *Client) Live(ctx context.Context) error {
+	_, err := c.nodes.send(ctx, &request{method: http.MethodGet, path: "/livez", local: true, decode: ignoreBody})
+	return err
+}
+
+// Ready waits until a node can serve a linearizable read.
+func (c *Client) Ready(ctx context.Context) error {
+	_, err := c.nodes.send(ctx, &request{method: http.MethodGet, path: "/readyz", decode: ignoreBody})
+	return err
+}
+
+func fetchFromCluster[T any](ctx context.Context, c *Client, req request) (T, error) {
+	var result T
+	req.decode = decodeInto(&result)
+	_, err := c.nodes.send(ctx, &req)
+	return result, err
+}

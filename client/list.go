@@ -1,0 +1,146 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/partmap/partmap/api"
+)
+
+const (
+	// maxListSilence is long, since a filter may pass over many records between two that it keeps.
+	maxListSilence  = 15 * time.Second
+	historyPageSize = 1000
+)
+
+// Filter narrows a list. The zero Filter keeps every partition.
+type Filter struct {
+	Owner      string
+	Unassigned bool
+	Prefix     string
+}
+
+func (f Filter) request(options []ReadOption) request {
+	req := readRequest("/partitions", options)
+	setText(req.query, "owner", f.Owner)
+	setText(req.query, "prefix", f.Prefix)
+	if f.Unassigned {
+		req.query.Set("unassigned", "true")
+	}
+	return req
+}
+
+// List streams the map's records in natural order, all at one revision. An
+// error is the last element. A list that breaks off ends in [ErrUnavailable],
+// since no other node could go on at the same revision.
+func (c *Client) List(ctx context.Context, filter Filter, options ...ReadOption) iter.Seq2[api.Record, error] {
+	return func(yield func(api.Record, error) bool) {
+		answer, err := c.open(ctx, filter.request(options))
+		if err != nil {
+			yield(api.Record{}, err)
+			return
+		}
+		defer answer.close()
+		answer.patience = maxListSilence
+		if err := readRecords(jsontext.NewDecoder(answer), yield); err != nil {
+			if why := c.nodes.ended(ctx); why != nil {
+				err = why
+			} else {
+				c.nodes.moveOn(answer.node)
+				err = c.nodes.blame(answer.node, answer.explain(err))
+			}
+			yield(api.Record{}, fmt.Errorf("%w: the list broke off: %w", ErrUnavailable, err))
+		}
+	}
+}
+
+// readRecords yields the records of an [api.List] as they arrive.
+func readRecords(decoder *jsontext.Decoder, yield func(api.Record, error) bool) error {
+	if _, err := decoder.ReadToken(); err != nil {
+		return err
+	}
+	for {
+		name, err := decoder.ReadToken()
+		if err != nil {
+			return err
+		}
+		if name.String() == "partitions" {
+			break
+		}
+		if err := decoder.SkipValue(); err != nil {
+			return err
+		}
+	}
+	if _, err := decoder.ReadToken(); err != nil {
+		return err
+	}
+	for decoder.PeekKind() != ']' {
+		var record api.Record
+		if err := json.UnmarshalDecode(decoder, &record); err != nil {
+			return err
+		}
+		if !yield(record, nil) {
+			return nil
+		}
+	}
+	for decoder.StackDepth() > 0 {
+		if _, err := decoder.ReadToken(); err != nil {
+			return err
+		}
+	}
+	_, _ = decoder.ReadToken() // seeing the end frees the connection for another request
+	return nil
+}
+
+// Page returns at most limit records whose names follow after, which is "" for
+// the first page. Each page is at its own revision.
+func (c *Client) Page(ctx context.Context, filter Filter, after string, limit int, options ...ReadOption) (api.List, error) {
+	req := filter.request(options)
+	setText(req.query, "after", after)
+	req.query.Set("limit", strconv.Itoa(limit))
+	return fetch[api.List](ctx, c, req)
+}
+
+// HistoryFilter narrows history. The zero HistoryFilter keeps all that the map has.
+type HistoryFilter struct {
+	Partition string
+	Owner     string
+	// Since and Before, unless 0, keep the revisions strictly between them.
+	Since, Before api.Revision
+}
+
+// History yields changes, newest first, fetching pages as they are needed. An
+// error is the last element.
+func (c *Client) History(ctx context.Context, filter HistoryFilter, options ...ReadOption) iter.Seq2[api.HistoryEntry, error] {
+	return func(yield func(api.HistoryEntry, error) bool) {
+		req := readRequest("/history", options)
+		setText(req.query, "partition", filter.Partition)
+		setText(req.query, "owner", filter.Owner)
+		setRevision(req.query, "since", filter.Since)
+		setRevision(req.query, "before", filter.Before)
+		req.query.Set("limit", strconv.Itoa(historyPageSize))
+		for {
+			page, err := fetch[api.History](ctx, c, req)
+			if err != nil {
+				yield(api.HistoryEntry{}, err)
+				return
+			}
+			for _, entry := range page.Entries {
+				if !yield(entry, nil) {
+					return
+				}
+			}
+			if page.Next == 0 {
+				return
+			}
+			setRevision(req.query, "before", page.Next)
+			req.revision = nil // later pages hold nothing newer than the first
+		}
+	}
+}

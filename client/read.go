@@ -1,0 +1,107 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/partmap/partmap/api"
+)
+
+// A ReadOption changes how a read is answered. Without any, it sees every
+// write that was acknowledged before it began.
+type ReadOption func(*request)
+
+// Stale answers from one node's own copy, with or without a majority.
+func Stale() ReadOption { return func(r *request) { r.query.Set("consistency", "stale") } }
+
+// MinRevision is [Stale], once the node's copy has reached that revision.
+func MinRevision(revision api.Revision) ReadOption {
+	return func(r *request) {
+		Stale()(r)
+		setRevision(r.query, "min_revision", revision)
+	}
+}
+
+// SaveRevision stores the revision that the answer reflects, such as for a
+// batch's IfUnchangedSince. A list stores it before its first record.
+func SaveRevision(into *api.Revision) ReadOption { return func(r *request) { r.revision = into } }
+
+func readRequest(path string, options []ReadOption) request {
+	req := request{method: http.MethodGet, path: path, query: url.Values{}}
+	for _, option := range options {
+		option(&req)
+	}
+	return req
+}
+
+func setRevision(query url.Values, name string, revision api.Revision) {
+	if revision != 0 {
+		query.Set(name, formatRevision(revision))
+	}
+}
+
+func setText(query url.Values, name, value string) {
+	if value != "" {
+		query.Set(name, value)
+	}
+}
+
+func formatRevision(revision api.Revision) string { return strconv.FormatUint(uint64(revision), 10) }
+
+// Get returns a partition's record, or [ErrNotFound]. Concurrent calls without
+// options share requests.
+func (c *Client) Get(ctx context.Context, partition string, options ...ReadOption) (api.Record, error) {
+	if err := api.CheckName("partition", partition); err != nil {
+		return api.Record{}, err
+	}
+	if len(options) > 0 {
+		return fetch[api.Record](ctx, c, readRequest("/partitions/"+partition, options))
+	}
+	item := appendName(make([]byte, 0, len(partition)+2), partition)
+	record, err := c.sharer.do(ctx, laneKey{mapName: c.mapName}, partition, item)
+	switch {
+	case err != nil:
+		return api.Record{}, err
+	case record == nil:
+		return api.Record{}, api.Errorf(api.NotFound, "map %s has no partition %s; check the name, or set its owner first", c.mapName, partition)
+	default:
+		return *record, nil
+	}
+}
+
+// Locate returns the record of the partition that a key hashes to, in a map
+// with a fixed set of partitions.
+func (c *Client) Locate(ctx context.Context, key string, options ...ReadOption) (api.Record, error) {
+	if err := api.CheckKey(key); err != nil {
+		return api.Record{}, err
+	}
+	req := readRequest("/locate", options)
+	req.query.Set("key", key)
+	return fetch[api.Record](ctx, c, req)
+}
+
+// Lookup returns many records at one revision, by name or by key.
+func (c *Client) Lookup(ctx context.Context, lookup api.Lookup, options ...ReadOption) (api.LookupResult, error) {
+	if lookup.Partitions == nil && lookup.Keys == nil {
+		lookup.Partitions = []string{}
+	}
+	if err := lookup.Check(); err != nil {
+		return api.LookupResult{}, err
+	}
+	req := readRequest("/lookup", options)
+	req.method, req.body = http.MethodPost, appendJSON(nil, lookup)
+	if err := checkBody(req.body); err != nil {
+		return api.LookupResult{}, err
+	}
+	return fetch[api.LookupResult](ctx, c, req)
+}
+
+// checkBody spares sending what a node would hang up on halfway.
+func checkBody(body []byte) error {
+	if len(body) > api.MaxBodyBytes {
+		return api.Errorf(api.TooLarge, "the request has %d bytes, and the limit is %d; split it", len(body), api.MaxBodyBytes)
+	}
+	return nil
+}

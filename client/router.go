@@ -1,0 +1,217 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/partmap/partmap/api"
+)
+
+// refusedPause is how long a router waits to ask again for a map that is gone.
+const refusedPause = time.Second
+
+// Router is a local copy of one map, kept current by a watch. It moves from one
+// whole revision to the next, and keeps answering while the cluster is away.
+type Router struct {
+	view     atomic.Pointer[View]
+	onChange func(*View, []string)
+	stop     context.CancelFunc
+	stopped  chan struct{}
+
+	// Only the watching goroutine uses these.
+	snapshot      *draft
+	snapshotBegan time.Time
+
+	mu        sync.Mutex
+	confirmed time.Time
+	err       error
+	refused   bool          // err is not one that time will cure
+	news      chan struct{} // closed and replaced when the view or err changes
+}
+
+// A RouterOption changes what a router does.
+type RouterOption func(*Router)
+
+// OnChange calls back with each new view in which routes differ, and with the
+// partitions that were added, moved or deleted; the first call has them all.
+// Calls come one at a time, in order, once lookups see the view. The router
+// waits for each, so it must not call Close or WaitFor.
+func OnChange(callback func(view *View, partitions []string)) RouterOption {
+	return func(r *Router) { r.onChange = callback }
+}
+
+// Router copies the map, and follows it until the router or the client is
+// closed. The context bounds only the wait for the first copy.
+func (c *Client) Router(ctx context.Context, options ...RouterOption) (*Router, error) {
+	life, stop := context.WithCancel(context.Background())
+	r := &Router{stop: stop, stopped: make(chan struct{}), news: make(chan struct{})}
+	for _, option := range options {
+		option(r)
+	}
+	if !c.nodes.spawn(func() { r.run(life, c) }) {
+		stop()
+		return nil, ErrClosed
+	}
+	if err := r.WaitFor(ctx, 0); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// Lookup returns a partition's route, without waiting or allocating. It is
+// false if there is no such partition.
+func (r *Router) Lookup(partition string) (Route, bool) { return r.view.Load().Lookup(partition) }
+
+// Locate is [Router.Lookup] for the partition that a key hashes to. It is false
+// if the map has no fixed set of partitions.
+func (r *Router) Locate(key string) (Route, bool) { return r.view.Load().Locate(key) }
+
+// View returns the present copy, for several lookups at one revision.
+func (r *Router) View() *View { return r.view.Load() }
+
+// Revision returns the revision of the cluster that the copy reflects.
+func (r *Router) Revision() api.Revision { return r.view.Load().revision }
+
+// SinceConfirmed returns how long ago the router heard that a majority found it
+// current. In a healthy cluster that is about a second at most.
+func (r *Router) SinceConfirmed() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Since(r.confirmed)
+}
+
+// Err returns why the router's watch last broke, or nil once it has another.
+// With [ErrMapNotFound] it keeps its last copy until the map is made again.
+func (r *Router) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.err
+}
+
+// WaitFor waits until the copy has reached a revision, such as that of a write.
+// One that did not touch this map can take a second to be known.
+func (r *Router) WaitFor(ctx context.Context, revision api.Revision) error {
+	for {
+		r.mu.Lock()
+		news, refused, err := r.news, r.refused, r.err
+		r.mu.Unlock()
+		if view := r.view.Load(); view != nil && view.revision >= revision {
+			return nil
+		}
+		if refused {
+			return err
+		}
+		select {
+		case <-news:
+		case <-ctx.Done():
+			return &gaveUpError{why: ctx.Err(), last: r.Err()}
+		}
+	}
+}
+
+// Close stops following the map. Lookups go on answering from the last copy. It returns nil.
+func (r *Router) Close() error {
+	r.stop()
+	<-r.stopped
+	return nil
+}
+
+func (r *Router) run(ctx context.Context, c *Client) {
+	defer close(r.stopped)
+	options := WatchOptions{Interrupted: func(err error) { r.announce(err, false) }}
+	for c.nodes.ended(ctx) == nil {
+		if err := c.follow(ctx, options, r.apply); c.nodes.ended(ctx) == nil {
+			r.announce(fmt.Errorf("watch map %s: %w", c.mapName, err), true)
+			c.nodes.pause(ctx, refusedPause)
+		}
+	}
+	r.announce(ErrClosed, true)
+}
+
+func (r *Router) apply(event Event) bool {
+	switch old := r.view.Load(); {
+	case event.Snapshot != nil:
+		r.applyPage(old, event.Snapshot)
+	case old == nil: // nothing makes sense before a snapshot
+	case event.Change != nil:
+		next := newDraft(old)
+		next.configure(event.Change.Map)
+		var changed []string
+		for _, change := range event.Change.Changes {
+			if next.set(change.Partition, change.Record) && r.onChange != nil {
+				changed = append(changed, change.Partition)
+			}
+		}
+		r.publish(next.finish(event.Revision), changed)
+	default:
+		r.confirm(time.Now())
+		r.publish(newDraft(old).finish(event.Revision), nil)
+	}
+	return true
+}
+
+func (r *Router) applyPage(old *View, page *api.SnapshotEvent) {
+	if page.Page == 1 {
+		r.snapshot, r.snapshotBegan = emptyDraft(), time.Now()
+		r.snapshot.configure(page.Map)
+	}
+	for i, record := range page.Partitions {
+		r.snapshot.set(record.Partition, &page.Partitions[i])
+	}
+	if !page.Last {
+		return
+	}
+	view := r.snapshot.finish(page.Revision)
+	r.snapshot = nil
+	var changed []string
+	if r.onChange != nil {
+		changed = differences(old, view)
+	}
+	r.confirm(r.snapshotBegan)
+	r.publish(view, changed)
+}
+
+// differences returns the partitions whose routes differ. Before may be nil.
+func differences(before, after *View) (partitions []string) {
+	if before == nil {
+		before = emptyDraft().finish(0)
+	}
+	for route := range after.All() {
+		if old, _ := before.Lookup(route.Partition); old != route {
+			partitions = append(partitions, route.Partition)
+		}
+	}
+	for route := range before.All() {
+		if _, kept := after.Lookup(route.Partition); !kept {
+			partitions = append(partitions, route.Partition)
+		}
+	}
+	return partitions
+}
+
+func (r *Router) confirm(at time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.confirmed = at
+}
+
+func (r *Router) publish(view *View, changed []string) {
+	r.view.Store(view)
+	r.announce(nil, false)
+	if len(changed) > 0 {
+		r.onChange(view, changed)
+	}
+}
+
+// announce sets the router's condition, and wakes those who wait.
+func (r *Router) announce(err error, refused bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.err, r.refused = err, refused
+	close(r.news)
+	r.news = make(chan struct{})
+}

@@ -1,0 +1,164 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/partmap/partmap/api"
+)
+
+const (
+	// maxFlights is how many requests a lane has under way. Calls that find
+	// them all taken gather, and leave together in the next.
+	maxFlights     = 2
+	maxFlightCalls = 1024
+	maxFlightBytes = 256 << 10
+)
+
+// sharer lets concurrent calls travel in one request. No call waits on a timer.
+type sharer struct {
+	nodes *nodes
+	mu    sync.Mutex // also guards every lane, call and flight
+	lanes map[laneKey]*lane
+}
+
+// laneKey is what calls must have in common to share a request.
+type laneKey struct {
+	mapName string
+	write   bool
+	reason  string
+}
+
+type lane struct {
+	queue   []*call
+	senders int
+	last    error // of the lane's last attempt, if that failed
+}
+
+// call is one caller's read or write of one partition.
+type call struct {
+	partition string
+	item      []byte // its element of the request's JSON array
+	deadline  time.Time
+
+	flight    *flight // nil while queued
+	withdrawn bool    // the caller was told "not applied", so it must never be sent
+
+	done   chan struct{} // closed once the result is set
+	record *api.Record
+	err    error
+}
+
+func newSharer(nodes *nodes) *sharer { return &sharer{nodes: nodes, lanes: map[laneKey]*lane{}} }
+
+// do sends one item, which must be valid: a malformed one would fail its whole request.
+func (s *sharer) do(ctx context.Context, key laneKey, partition string, item []byte) (*api.Record, error) {
+	if err := api.CheckName("map", key.mapName); err != nil {
+		return nil, err
+	}
+	if why := ctx.Err(); why != nil {
+		return nil, &gaveUpError{why: why}
+	}
+	c := &call{partition: partition, item: item, deadline: s.nodes.deadline(ctx), done: make(chan struct{})}
+	l := s.enqueue(key, c)
+	if l == nil {
+		return nil, &gaveUpError{why: ErrClosed}
+	}
+	select {
+	case <-c.done:
+		return c.record, c.err
+	case <-ctx.Done():
+	}
+	if err := s.leave(l, c, ctx.Err()); err != nil {
+		return nil, err
+	}
+	<-c.done
+	if gaveUp, ok := errors.AsType[*gaveUpError](c.err); ok {
+		return nil, &gaveUpError{why: ctx.Err(), last: gaveUp.last, unresolved: gaveUp.unresolved}
+	}
+	return c.record, c.err
+}
+
+// enqueue returns the call's lane, or nil if the client is closed.
+func (s *sharer) enqueue(key laneKey, c *call) *lane {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.lanes[key]
+	if l == nil {
+		l = new(lane)
+	}
+	if l.senders < maxFlights {
+		if !s.nodes.spawn(func() { s.drain(key, l) }) {
+			return nil
+		}
+		l.senders++
+		s.lanes[key] = l
+	}
+	l.queue = append(l.queue, c)
+	return l
+}
+
+// leave takes out a call whose context has ended, and returns what became of
+// it. It is nil if the call's own result is ready, or about to be.
+func (s *sharer) leave(l *lane, c *call, why error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f := c.flight
+	if f == nil {
+		at := slices.Index(l.queue, c)
+		l.queue = slices.Delete(l.queue, at, at+1)
+		return &gaveUpError{why: why, last: l.last}
+	}
+	if f.waiting--; f.waiting == 0 {
+		f.cancel(why)
+	}
+	if f.landed || f.exposed && f.waiting == 0 {
+		return nil // a cancelled attempt knows whether it ever had a connection
+	}
+	c.withdrawn = !f.exposed
+	return &gaveUpError{why: why, last: l.last, unresolved: f.exposed}
+}
+
+// drain sends a lane's calls until none is left.
+func (s *sharer) drain(key laneKey, l *lane) {
+	for f := s.board(key, l); f != nil; f = s.board(key, l) {
+		f.fly()
+	}
+}
+
+// board takes the oldest calls that fit in one request, or retires the sender.
+func (s *sharer) board(key laneKey, l *lane) *flight {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(l.queue) == 0 {
+		if l.senders--; l.senders == 0 {
+			delete(s.lanes, key)
+		}
+		return nil
+	}
+	room := min(len(l.queue), maxFlightCalls)
+	f := &flight{sharer: s, key: key, lane: l, calls: make([]*call, 0, room)}
+	f.ctx, f.cancel = context.WithCancelCause(context.Background())
+	var written map[string]bool
+	if key.write {
+		written = make(map[string]bool, room)
+	}
+	l.queue = slices.DeleteFunc(l.queue, func(c *call) bool {
+		if len(f.calls) == room || f.bytes >= maxFlightBytes || written[c.partition] {
+			return false
+		}
+		if key.write {
+			written[c.partition] = true
+		}
+		c.flight, f.calls, f.bytes = f, append(f.calls, c), f.bytes+len(c.item)
+		if c.deadline.After(f.deadline) {
+			f.deadline = c.deadline
+		}
+		return true
+	})
+	f.waiting = len(f.calls)
+	return f
+}

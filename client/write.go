@@ -1,0 +1,134 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/partmap/partmap/api"
+)
+
+// A WriteOption adds a condition or a reason to a write. A condition that does
+// not hold gives [ErrConditionFailed], and [Current] finds the record in it.
+type WriteOption func(*writeOptions)
+
+type writeOptions struct {
+	api.Conditions
+	reason string
+	err    error
+}
+
+// IfOwner holds while that server owns the partition. An empty name is
+// [ErrInvalid]; see [IfUnowned].
+func IfOwner(server string) WriteOption {
+	return func(o *writeOptions) {
+		o.IfOwner = api.Some(api.Owner(server))
+		if server == "" {
+			o.err = api.CheckName("server", server)
+		}
+	}
+}
+
+// IfUnowned holds while the partition has no owner, or does not exist.
+func IfUnowned() WriteOption { return func(o *writeOptions) { o.IfOwner = api.Some(api.Nobody) } }
+
+// IfEpoch holds while the partition has that epoch.
+func IfEpoch(epoch api.Revision) WriteOption {
+	return func(o *writeOptions) { o.IfEpoch = api.Some(epoch) }
+}
+
+// IfRevision holds while the record last changed at that revision; 0 is [IfAbsent].
+func IfRevision(revision api.Revision) WriteOption {
+	return func(o *writeOptions) { o.IfRevision = api.Some(revision) }
+}
+
+// IfAbsent holds while the partition does not exist.
+func IfAbsent() WriteOption { return IfRevision(0) }
+
+// IfExists holds while the partition exists. Such a write shares no request.
+func IfExists() WriteOption { return func(o *writeOptions) { o.IfExists = true } }
+
+// Reason goes into history. Only writes with the same reason share a request.
+func Reason(text string) WriteOption { return func(o *writeOptions) { o.reason = text } }
+
+// Set gives a partition to a server, creating it if need be. An empty name is
+// [ErrInvalid]; see [Client.Unassign]. Concurrent writes share requests, and
+// those that do share a revision.
+func (c *Client) Set(ctx context.Context, partition, owner string, options ...WriteOption) (api.Record, error) {
+	if err := api.CheckName("server", owner); err != nil {
+		return api.Record{}, err
+	}
+	return c.write(ctx, api.Move(partition, owner), options)
+}
+
+// Unassign leaves a partition without an owner.
+func (c *Client) Unassign(ctx context.Context, partition string, options ...WriteOption) (api.Record, error) {
+	return c.write(ctx, api.Move(partition, string(api.Nobody)), options)
+}
+
+// Update sets some fields of a record, and keeps the others.
+func (c *Client) Update(ctx context.Context, partition string, update api.Update, options ...WriteOption) (api.Record, error) {
+	return c.write(ctx, api.Change{Partition: partition, Update: update}, options)
+}
+
+// Delete removes a partition, or gives [ErrNotFound].
+func (c *Client) Delete(ctx context.Context, partition string, options ...WriteOption) error {
+	_, err := c.write(ctx, api.Change{Partition: partition, Delete: true}, options)
+	return err
+}
+
+func (c *Client) write(ctx context.Context, change api.Change, options []WriteOption) (api.Record, error) {
+	var o writeOptions
+	for _, option := range options {
+		option(&o)
+	}
+	change.Conditions = o.Conditions
+	for _, err := range [...]error{o.err, change.Check(), api.CheckReason(o.reason)} {
+		if err != nil {
+			return api.Record{}, err
+		}
+	}
+	if change.IfExists {
+		return c.writeIfExists(ctx, change, o.reason)
+	}
+	key := laneKey{mapName: c.mapName, write: true, reason: o.reason}
+	record, err := c.sharer.do(ctx, key, change.Partition, appendChange(make([]byte, 0, 64), change))
+	if record == nil {
+		return api.Record{}, err
+	}
+	return *record, err
+}
+
+// writeIfExists uses the partition's own route, as a batch cannot say "exists".
+func (c *Client) writeIfExists(ctx context.Context, change api.Change, reason string) (api.Record, error) {
+	if change.IfRevision.Set || change.IfOwner.Set || change.IfEpoch.Set {
+		return api.Record{}, api.Errorf(api.InvalidRequest, "IfExists goes with no other condition; an owner, epoch or revision already says that %s exists", change.Partition)
+	}
+	req := request{path: "/partitions/" + change.Partition, write: true, query: url.Values{}, header: http.Header{"If-Match": {"*"}}}
+	setText(req.query, "reason", reason)
+	if change.Delete {
+		req.method, req.decode = http.MethodDelete, ignoreBody
+		_, err := c.open(ctx, req)
+		return api.Record{}, err
+	}
+	req.method, req.body = http.MethodPut, appendJSON(nil, change.Update)
+	return fetch[api.Record](ctx, c, req)
+}
+
+// Apply makes a batch of changes under one revision: all or none, unless the
+// batch says otherwise. A failed condition's [api.Problem] lists the conflicts.
+func (c *Client) Apply(ctx context.Context, batch api.Batch) (api.BatchResult, error) {
+	if err := batch.Check(); err != nil {
+		return api.BatchResult{}, err
+	}
+	for _, change := range batch.Changes {
+		if change.IfExists {
+			return api.BatchResult{}, api.Errorf(api.InvalidRequest, "a batch cannot hold IfExists, which %s has; use IfRevision", change.Partition)
+		}
+	}
+	body := encodeBatch(batch)
+	if err := checkBody(body); err != nil {
+		return api.BatchResult{}, err
+	}
+	return fetch[api.BatchResult](ctx, c, request{method: http.MethodPost, path: "/changes", body: body, write: true})
+}
