@@ -1,0 +1,91 @@
+package partitionmap
+
+import (
+	"errors"
+	"time"
+
+	"github.com/partmap/partmap/api"
+)
+
+// A feed ends with the revision that takes what was read for it past feedBytes.
+const feedBytes = 256 << 10
+
+// Why [MapView.Changes] cannot go on from a cursor.
+var (
+	ErrCursorTrimmed = errors.New("history no longer reaches back to the cursor")
+	// ErrCursorBeforeMap tells a watcher of an earlier map of that name that it was deleted.
+	ErrCursorBeforeMap = errors.New("the map was created after the cursor")
+	ErrCursorAhead     = errors.New("the cursor is beyond this node's revision")
+)
+
+// Feed is all of a map's changes from a cursor up to Through, which is the next
+// cursor. That is below the view's revision if there is more to read.
+type Feed struct {
+	Events  []Event
+	Through api.Revision
+}
+
+// Event is one whole revision of a map.
+type Event struct {
+	Revision      api.Revision
+	Time          time.Time
+	Actor, Reason string
+	// Map is set if the revision changed the map's settings.
+	Map *api.Map
+	// Changes is in natural order, with each partition once.
+	Changes []Transition
+}
+
+// Changes returns the map's next revisions after a cursor, oldest first.
+func (m *MapView) Changes(after api.Revision) (Feed, error) {
+	v := m.view
+	switch {
+	case after > v.Revision():
+		return Feed{}, ErrCursorAhead
+	case after < api.Revision(m.state.id):
+		return Feed{}, ErrCursorBeforeMap
+	case after >= m.state.Revision:
+		return Feed{Through: v.Revision()}, nil
+	case after < v.globals.history.trimmed:
+		return Feed{}, ErrCursorTrimmed
+	}
+	feed := Feed{Through: after}
+	err := v.use(func() error {
+		for read := 0; read < feedBytes && feed.Through < m.state.Revision; {
+			v.key = historyKey(v.key, feed.Through+1)
+			if v.it.SeekGE(v.key); revisionOf(validKey(v.it)) == 0 {
+				return errors.Join(errors.New("history ends before the map's last change"), v.it.Error())
+			}
+			entry, err := readEntry(v.it)
+			if err == nil && entry.mapID == m.state.id {
+				err = feed.add(v, &entry)
+			}
+			if err != nil {
+				return err
+			}
+			feed.Through = entry.revision
+			read += entry.bytes
+		}
+		return nil
+	})
+	if err != nil {
+		return Feed{}, err
+	}
+	if feed.Through == m.state.Revision {
+		feed.Through = v.Revision()
+	}
+	return feed, nil
+}
+
+func (f *Feed) add(v *View, e *entry) error {
+	event := Event{
+		Revision: e.revision, Time: e.time, Actor: e.actor, Reason: e.reason, Map: e.settings,
+		Changes: make([]Transition, 0, min(e.weight(), api.MaxPartitions)),
+	}
+	err := e.each(v.it, func(t Transition) error {
+		event.Changes = append(event.Changes, t)
+		return nil
+	})
+	f.Events = append(f.Events, event)
+	return err
+}

@@ -1,0 +1,75 @@
+package partitionmap
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/partmap/partmap/api"
+)
+
+// stateVersion covers all keys and values, on disk and in snapshots.
+const stateVersion = 1
+
+var errNoGlobals = errors.New("the state has no revision")
+
+// globals is the state that belongs to no map.
+type globals struct {
+	revision api.Revision
+	history  historyLedger
+	keys     keyLedger
+}
+
+func (e *encoder) globals(g *globals) {
+	e.uint(stateVersion)
+	e.flags() // none yet: room for later fields
+	e.revision(g.revision)
+	e.revision(g.history.trimmed)
+	e.uint(g.history.weight)
+	e.uint(g.history.oldestWeight)
+	k := &g.keys
+	e.uint(k.quotaBytes)
+	e.uint(k.deadBytes)
+	e.string(k.sweepFrom)
+	e.uint(k.tick)
+	e.uint(k.tick - k.oldestTick)
+	for age := range k.tick - k.oldestTick + 1 {
+		e.uint(*k.bucket(k.tick - age))
+	}
+}
+
+func decodeGlobals(value string) (*globals, error) {
+	d := decoder{rest: value}
+	if version := d.uint(); version != stateVersion {
+		return nil, fmt.Errorf("the state has format %d, and this partmap knows only format %d; upgrade it", version, stateVersion)
+	}
+	d.flags()
+	g := &globals{
+		revision: d.revision(),
+		history:  historyLedger{trimmed: d.revision(), weight: d.uint(), oldestWeight: d.uint()},
+		keys:     keyLedger{quotaBytes: d.uint(), deadBytes: d.uint(), sweepFrom: d.string(), tick: d.uint()},
+	}
+	k := &g.keys
+	span := d.uint()
+	if span > min(k.tick, keepTicks) {
+		d.fail()
+		span = 0
+	}
+	k.oldestTick = k.tick - span
+	for age := range span + 1 {
+		bytes := d.uint()
+		*k.bucket(k.tick - age) = bytes
+		k.liveBytes += bytes
+	}
+	return g, d.endValue([]byte(globalsKey))
+}
+
+func readGlobals(from source) (*globals, error) {
+	value, found, err := from.value([]byte(globalsKey))
+	if err != nil {
+		return nil, err
+	}
+	if !found {
+		return nil, errNoGlobals
+	}
+	return decodeGlobals(value)
+}

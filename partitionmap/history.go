@@ -1,0 +1,140 @@
+package partitionmap
+
+import (
+	"github.com/partmap/partmap/api"
+)
+
+const (
+	defaultHistoryLimit = 100
+	// A page ends with the revision that takes what was read for it past pageBytes.
+	pageBytes = 4 << 20
+)
+
+// HistoryQuery picks entries from a map's history. Its zero value picks the newest.
+type HistoryQuery struct {
+	Partition string
+	// Owner picks the changes before or after which that server owned the partition.
+	Owner string
+	// Since and Before are both exclusive. If entries after Since may have been
+	// trimmed, the answer is an [api.HistoryTrimmed] problem.
+	Since  api.Optional[api.Revision]
+	Before api.Revision
+	// Limit, 100 if left out, is passed only to finish a revision.
+	Limit int
+}
+
+// History returns a page, newest first. The work for one page is bounded, so a
+// page may be short, even empty, and still have a Next.
+func (m *MapView) History(query HistoryQuery) (api.History, error) {
+	trimmed := m.view.globals.history.trimmed
+	if since := query.Since; since.Set && since.Value < min(trimmed, m.state.Revision) && api.Revision(m.state.id) <= trimmed {
+		problem := api.Errorf(api.HistoryTrimmed,
+			"history now starts at revision %d, so some of it after %d is gone; ask with since=%d or later, or without since", trimmed+1, since.Value, trimmed)
+		problem.OldestRevision = trimmed + 1
+		return api.History{}, problem
+	}
+	if query.Limit <= 0 {
+		query.Limit = defaultHistoryLimit
+	}
+	if query.Before == 0 {
+		query.Before = m.view.Revision() + 1
+	}
+	p := pager{m: m, query: query, floor: max(query.Since.Value, trimmed), page: api.History{Entries: []api.HistoryEntry{}}}
+	if err := m.view.use(p.fill); err != nil {
+		return api.History{}, err
+	}
+	return p.page, nil
+}
+
+// pager walks history backwards: one revision at a time until it meets the map
+// or the partition, and from there along their links.
+type pager struct {
+	m     *MapView
+	query HistoryQuery
+	floor api.Revision // nothing at or below it is wanted
+	page  api.History
+}
+
+func (p *pager) fill() error {
+	v := p.m.view
+	at, err := p.newest()
+	if err != nil {
+		return err
+	}
+	// Before itself is read for its links: it is where the previous page ended.
+	at = min(at, p.query.Before)
+	for read := 0; p.wanted(at); {
+		v.key = historyKey(v.key, at+1)
+		v.it.SeekLT(v.key)
+		if at = revisionOf(validKey(v.it)); !p.wanted(at) {
+			break
+		}
+		if len(v.it.Key()) > historyKeyBytes {
+			v.it.SeekGE(historyKey(v.key, at))
+		}
+		entry, err := readEntry(v.it)
+		if err != nil {
+			return err
+		}
+		if at, err = p.visit(&entry); err != nil {
+			return err
+		}
+		read += entry.bytes
+		if full := len(p.page.Entries) >= p.query.Limit || read >= pageBytes; full && p.wanted(at) {
+			p.page.Next = entry.revision
+			break
+		}
+	}
+	return nil
+}
+
+func (p *pager) wanted(revision api.Revision) bool {
+	return revision > p.floor && revision >= api.Revision(p.m.state.id)
+}
+
+// newest returns the last revision that can have a wanted entry.
+func (p *pager) newest() (api.Revision, error) {
+	m, partition := p.m, p.query.Partition
+	if partition == "" {
+		return m.state.Revision, nil
+	}
+	record, err := m.get(partition)
+	if err != nil {
+		return 0, err
+	}
+	if record != nil {
+		return record.Revision, nil
+	}
+	return readDeletion(m.view, m.state.id.deletedKey(nil, partition))
+}
+
+// visit adds a revision's wanted changes, and returns the next revision to look at.
+func (p *pager) visit(e *entry) (api.Revision, error) {
+	it := p.m.view.it
+	switch {
+	case e.mapID != p.m.state.id:
+		return e.revision - 1, nil
+	case p.query.Partition != "":
+		t, found, err := e.find(it, p.query.Partition)
+		if !found {
+			return e.previous, err
+		}
+		p.add(e, t)
+		return t.previous, nil
+	case e.revision >= p.query.Before:
+		return e.previous, nil
+	default:
+		return e.previous, e.each(it, func(t Transition) error {
+			p.add(e, t)
+			return nil
+		})
+	}
+}
+
+func (p *pager) add(e *entry, t Transition) {
+	if e.revision < p.query.Before && (p.query.Owner == "" || t.movesOrKeeps(p.query.Owner)) {
+		p.page.Entries = append(p.page.Entries, api.HistoryEntry{
+			Revision: e.revision, Time: e.time, Actor: e.actor, Reason: e.reason, PartitionChange: t.PartitionChange,
+		})
+	}
+}

@@ -1,0 +1,148 @@
+package partitionmap
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/partmap/partmap/api"
+)
+
+// Filter picks the partitions of a list.
+type Filter struct {
+	// Owner set to [api.Nobody] picks the unassigned.
+	Owner  api.Optional[api.Owner]
+	Prefix string
+	// After need not exist.
+	After string
+	// Limit is 0 for all. Ask for one more to learn whether a page is the last.
+	Limit int
+}
+
+// List yields records in natural order. An error is the last thing yielded.
+func (m *MapView) List(filter Filter) iter.Seq2[api.Record, error] {
+	return func(yield func(api.Record, error) bool) {
+		l := newLister(m, filter)
+		for l.from != nil {
+			if err := m.view.use(l.step); err != nil {
+				yield(api.Record{}, err)
+				return
+			}
+			for _, record := range l.found {
+				if !yield(*record, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// lister walks a map's records, or one owner's part of the index.
+//
+// Names with a prefix are not neighbours in natural order: p2 lies between p1
+// and p10. But those whose number has a given length are, so the lister hops
+// from one such run to the next.
+type lister struct {
+	m      *MapView
+	filter Filter
+	stem   []byte // every wanted key starts with it
+	digits string // the prefix's last number, without leading zeros
+	from   []byte // the next key to look at, or nil at the end
+	listed int
+	found  []*api.Record // by the last step
+}
+
+func newLister(m *MapView, filter Filter) *lister {
+	space := m.state.id.recordPrefix(nil)
+	if filter.Owner.Set {
+		space = m.state.id.ownerPrefix(nil, string(filter.Owner.Value))
+	}
+	head := strings.TrimRight(filter.Prefix, "0123456789")
+	stem := api.AppendSortKey(slices.Clone(space), head)
+	stem = stem[:len(stem)-len(head)-1]
+	if head != filter.Prefix {
+		stem = append(stem, '0') // a number follows: its length, then its digits
+	}
+	l := &lister{m: m, filter: filter, stem: stem, digits: strings.TrimLeft(filter.Prefix[len(head):], "0"), from: slices.Clone(stem)}
+	if after := append(api.AppendSortKey(space, filter.After), 0); filter.After != "" && bytes.Compare(after, stem) > 0 {
+		l.from = after
+	}
+	return l
+}
+
+// nextRun returns where the next run starts, or nil if the key is in one.
+func (l *lister) nextRun(key []byte) []byte {
+	if l.digits == "" {
+		return nil
+	}
+	length, number := key[len(l.stem)], key[len(l.stem)+1:]
+	if bytes.HasPrefix(number, []byte(l.digits)) {
+		return nil
+	}
+	if string(number) > l.digits {
+		length++
+	}
+	return append(append(slices.Clone(l.stem), length), l.digits...)
+}
+
+func (l *lister) step() error {
+	it := l.m.view.it
+	l.found = l.found[:0]
+	var indexed []string
+	it.SeekGE(l.from)
+	for keys, size := 0, 0; ; keys++ {
+		key := validKey(it)
+		if !bytes.HasPrefix(key, l.stem) || l.filter.Limit > 0 && l.listed == l.filter.Limit {
+			l.from = nil
+			break
+		}
+		if keys == stepKeys || size >= stepBytes {
+			l.from = append(l.from[:0], key...)
+			break
+		}
+		if run := l.nextRun(key); run != nil {
+			it.SeekGE(run)
+			continue
+		}
+		switch name := nameOf(key); {
+		case !strings.HasPrefix(name, l.filter.Prefix): // it differs in leading zeros
+		case l.filter.Owner.Set:
+			indexed = append(indexed, name)
+			l.listed++
+		default:
+			value, err := it.ValueAndErr()
+			if err != nil {
+				return err
+			}
+			d := newDecoder(value)
+			l.found = append(l.found, d.record(name))
+			if err := d.endValue(key); err != nil {
+				return err
+			}
+			l.listed++
+			size += len(value)
+		}
+		it.Next()
+	}
+	// The next seek would clear an error, and the list would seem complete.
+	if err := it.Error(); err != nil {
+		return err
+	}
+	return l.fetch(indexed)
+}
+
+func (l *lister) fetch(partitions []string) error {
+	for _, partition := range partitions {
+		record, err := l.m.get(partition)
+		if err != nil {
+			return err
+		}
+		if record == nil {
+			return fmt.Errorf("the index by owner names %s, which map %s does not hold", partition, l.m.state.Name)
+		}
+		l.found = append(l.found, record)
+	}
+	return nil
+}

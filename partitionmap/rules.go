@@ -1,0 +1,130 @@
+package partitionmap
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/partmap/partmap/api"
+)
+
+// The rules for one record, in which nil stands for an absent one. No record
+// is changed in place.
+
+// holds reports whether the conditions hold for a record.
+func holds(c *api.Conditions, r *api.Record) bool {
+	if r == nil {
+		return !c.IfExists && !c.IfEpoch.Set && c.IfRevision.Value == 0 && c.IfOwner.Value == api.Nobody
+	}
+	return (!c.IfOwner.Set || string(c.IfOwner.Value) == r.Owner) &&
+		(!c.IfEpoch.Set || c.IfEpoch.Value == r.Epoch) &&
+		(!c.IfRevision.Set || c.IfRevision.Value == r.Revision)
+}
+
+// explainFailure says why the conditions do not hold.
+func explainFailure(c *api.Conditions, r *api.Record) string {
+	switch {
+	case r == nil:
+		return "you expected it to exist, but it does not"
+	case c.IfOwner.Set && string(c.IfOwner.Value) != r.Owner:
+		expected := "no owner"
+		if c.IfOwner.Value != api.Nobody {
+			expected = "owner " + string(c.IfOwner.Value)
+		}
+		return fmt.Sprintf("you expected %s, but %s has owned it since revision %d", expected, ownerName(r), r.Epoch)
+	case c.IfEpoch.Set && c.IfEpoch.Value != r.Epoch:
+		return fmt.Sprintf("you expected epoch %d, but %s owns it with epoch %d", c.IfEpoch.Value, ownerName(r), r.Epoch)
+	case c.IfRevision.Value == 0:
+		return fmt.Sprintf("you expected it not to exist, but it does, and %s owns it", ownerName(r))
+	default:
+		return fmt.Sprintf("you expected revision %d, but it last changed at revision %d", c.IfRevision.Value, r.Revision)
+	}
+}
+
+func ownerName(r *api.Record) string { return cmp.Or(r.Owner, "nobody") }
+
+// updated returns the record with the change's fields, yet to be stamped.
+func updated(from *api.Record, c *api.Change) (*api.Record, *api.Problem) {
+	r := &api.Record{Partition: c.Partition}
+	if from != nil {
+		*r = *from
+	}
+	if owner := string(c.Owner.Value); c.Owner.Set && owner != r.Owner {
+		r.Owner, r.InSync = owner, nil
+		r.Standbys = slices.DeleteFunc(slices.Clone(r.Standbys), func(s string) bool { return s == owner })
+	}
+	if c.Standbys.Set {
+		if slices.Contains(c.Standbys.Value, r.Owner) {
+			return nil, api.Errorf(api.Conflict, "%s owns %s, so it cannot stand by for it; take it out of standbys, or set another owner", r.Owner, r.Partition)
+		}
+		r.Standbys = c.Standbys.Value
+		r.InSync = slices.DeleteFunc(slices.Clone(r.InSync), func(s string) bool { return !slices.Contains(c.Standbys.Value, s) })
+	}
+	if c.InSync.Set {
+		for _, server := range c.InSync.Value {
+			if !slices.Contains(r.Standbys, server) {
+				return nil, api.Errorf(api.Conflict, "%s is not a standby of %s, so it cannot be in sync; add it to standbys, or take it out of in_sync", server, r.Partition)
+			}
+		}
+		r.InSync = c.InSync.Value
+	}
+	if c.Meta.Set {
+		r.Meta = c.Meta.Value
+	}
+	return r, nil
+}
+
+// stamp gives next its revision and epoch, or returns stored if they are the
+// same. Only the net effect counts: an owner that a batch takes away and puts
+// back never lost the partition in anyone's sight, and keeps its epoch.
+func stamp(stored, next *api.Record, revision api.Revision) *api.Record {
+	next.Revision, next.Epoch = revision, revision
+	if stored == nil || stored.Owner != next.Owner {
+		return next
+	}
+	if slices.Equal(stored.Standbys, next.Standbys) && slices.Equal(stored.InSync, next.InSync) && maps.Equal(stored.Meta, next.Meta) {
+		return stored
+	}
+	next.Epoch = stored.Epoch
+	return next
+}
+
+// usage is what counts against a map's limits.
+type usage struct{ count, bytes int }
+
+// replacing returns the usage with next in the place of previous.
+func (u usage) replacing(previous, next *api.Record) usage {
+	if previous != nil {
+		u = usage{u.count - 1, u.bytes - recordBytes(previous)}
+	}
+	if next != nil {
+		u = usage{u.count + 1, u.bytes + recordBytes(next)}
+	}
+	return u
+}
+
+func (u usage) check(mapName string) *api.Problem {
+	switch {
+	case u.count > api.MaxPartitions:
+		return api.Errorf(api.TooLarge, "map %s would have %d partitions, and the limit is %d; delete some, or use another map", mapName, u.count, api.MaxPartitions)
+	case u.bytes > api.MaxMapBytes:
+		return api.Errorf(api.TooLarge, "map %s would have %d bytes of records, and the limit is %d; keep less in meta, or use another map", mapName, u.bytes, api.MaxMapBytes)
+	default:
+		return nil
+	}
+}
+
+// recordBytes is close to a record's stored size, but does not grow with the revision.
+func recordBytes(r *api.Record) int {
+	size := 16 + len(r.Partition) + len(r.Owner)
+	for _, servers := range [][]string{r.Standbys, r.InSync} {
+		for _, server := range servers {
+			size += 1 + len(server)
+		}
+	}
+	for key, value := range r.Meta {
+		size += 2 + len(key) + len(value)
+	}
+	return size
+}

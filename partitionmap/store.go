@@ -1,0 +1,233 @@
+// Package partitionmap is the replicated state machine: commands in, results
+// out, and the maps, their history and the idempotency keys kept in Pebble.
+//
+// What a command does depends on the command and the replicated state alone.
+// The package knows nothing of the network, of randomness or of the time, but
+// for giving up on a flush, and starts no goroutine. The Raft log is its only
+// log: what was applied since the last flush is lost in a crash, with its
+// position, and is applied again.
+//
+// Apply, Snapshot and Install are called one at a time; all else from any
+// goroutine. The package is not promised to other Go programs.
+package partitionmap
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/raftnode"
+)
+
+const flushTimeout = 2 * time.Minute
+
+var (
+	// ErrClosed comes from a store or a view that has been closed.
+	ErrClosed = errors.New("the partition map is closed")
+	// ErrMissing comes from [Open], with [Options.MustExist].
+	ErrMissing = errors.New("there is no partition map")
+)
+
+// Store is one node's copy of the state.
+type Store struct {
+	db           *pebble.DB
+	fs           vfs.FS
+	stagingDir   string
+	tableOptions sstable.WriterOptions
+	tables       atomic.Uint64 // staged so far, to name the next
+	health       *health
+
+	// gate is shared for each use of db, and held alone to close it or to
+	// replace its contents. It is never held while waiting for a caller.
+	gate   sync.RWMutex
+	closed chan struct{}
+
+	current atomic.Pointer[globals]
+	// commits is odd while db may be ahead of current.
+	commits atomic.Uint64
+
+	mu      sync.Mutex
+	changed chan struct{} // nil while nobody waits
+	views   map[*View]struct{}
+}
+
+var _ raftnode.StateMachine = (*Store)(nil)
+
+// Open opens the store in dir, which it has to itself, or creates it.
+func Open(dir string, options Options) (*Store, error) {
+	options = options.withDefaults()
+	s := &Store{
+		fs:         options.FS,
+		stagingDir: options.FS.PathJoin(dir, "staging"),
+		health:     newHealth(dir, options),
+		closed:     make(chan struct{}),
+		views:      map[*View]struct{}{},
+	}
+	pebbleOptions := options.pebble(s.health)
+	var err error
+	s.db, err = pebble.Open(dir, pebbleOptions)
+	if errors.Is(err, pebble.ErrDBDoesNotExist) {
+		return nil, fmt.Errorf("%w in %s", ErrMissing, dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the partition map in %s: %w", dir, err)
+	}
+	s.tableOptions = pebbleOptions.MakeWriterOptions(0, s.db.TableFormat())
+	if err := s.start(); err != nil {
+		return nil, fmt.Errorf("open the partition map in %s: %w", dir, errors.Join(err, s.db.Close()))
+	}
+	return s, nil
+}
+
+func (s *Store) start() error {
+	g, err := readGlobals(pebbleSource{s.db})
+	if errors.Is(err, errNoGlobals) {
+		g, err = &globals{}, s.writeEmptyState()
+	}
+	if err != nil {
+		return err
+	}
+	s.current.Store(g)
+	if err := s.fs.RemoveAll(s.stagingDir); err != nil {
+		return err
+	}
+	return s.fs.MkdirAll(s.stagingDir, 0o700)
+}
+
+func (s *Store) writeEmptyState() error {
+	a := newApplier(s.db, &globals{})
+	defer a.close()
+	a.maps[api.DefaultMap] = &mapState{Map: api.Map{Name: api.DefaultMap, Hash: api.XXHash}, dirty: true}
+	a.finish()
+	return a.batch.Commit(pebble.NoSync)
+}
+
+// Close ends all views, and drops what was applied since the last flush.
+func (s *Store) Close() error {
+	if s.health.err() == nil {
+		s.gate.Lock()
+	} else if s.health.stuck.Load() || !s.gate.TryLock() {
+		// After a failure, Pebble or a call into it may never return.
+		return s.health.err()
+	}
+	defer s.gate.Unlock()
+	if s.isClosed() {
+		return nil
+	}
+	close(s.closed)
+	return errors.Join(s.closeViews(), s.db.Close())
+}
+
+func (s *Store) isClosed() bool {
+	select {
+	case <-s.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+// enter admits one use of db, which leave ends.
+func (s *Store) enter() error {
+	s.gate.RLock()
+	if s.isClosed() {
+		s.gate.RUnlock()
+		return ErrClosed
+	}
+	return nil
+}
+
+func (s *Store) leave() { s.gate.RUnlock() }
+
+// Position returns the position of the last Apply or Install, or nil.
+func (s *Store) Position() ([]byte, error) {
+	if err := s.enter(); err != nil {
+		return nil, err
+	}
+	defer s.leave()
+	position, found, err := pebbleSource{s.db}.value([]byte(positionKey))
+	if !found {
+		return nil, err
+	}
+	return []byte(position), err
+}
+
+// Flush makes all that was applied before the call durable.
+func (s *Store) Flush() error {
+	if err := s.enter(); err != nil {
+		return err
+	}
+	flushed, err := s.db.AsyncFlush()
+	s.leave()
+	if err != nil {
+		return fmt.Errorf("flush the partition map: %w", err)
+	}
+	timeout := time.NewTimer(flushTimeout)
+	defer timeout.Stop()
+	select {
+	case <-flushed:
+		return s.health.err()
+	case <-s.health.failed:
+		return s.health.err()
+	case <-s.closed:
+		return ErrClosed
+	case <-timeout.C:
+		return fmt.Errorf("the partition map did not reach the disk within %v; check the disk", flushTimeout)
+	}
+}
+
+// Revision returns the revision applied so far. A view opened afterwards is no older.
+func (s *Store) Revision() api.Revision { return s.current.Load().revision }
+
+// Changed returns a channel that is closed when the revision or the chores
+// next change. Take it before looking at them, or a change may slip between.
+func (s *Store) Changed() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.changed == nil {
+		s.changed = make(chan struct{})
+	}
+	return s.changed
+}
+
+func (s *Store) publish(g *globals) {
+	if *s.current.Swap(g) == *g {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.changed != nil {
+		close(s.changed)
+		s.changed = nil
+	}
+}
+
+// NextTick returns the tick for the leader to propose once it has stayed the
+// same for [TickInterval]. It is not due while there is no key to age.
+func (s *Store) NextTick() (tick Tick, due bool) {
+	keys := &s.current.Load().keys
+	return Tick{After: keys.tick}, keys.liveBytes > 0
+}
+
+// Cleanup returns a [Trim] or [Sweep] for the leader to propose, or nil. Each is
+// a small step: ask again once it is applied.
+func (s *Store) Cleanup(keepHistory uint64) Operation {
+	g := s.current.Load()
+	trim, sweep := g.history.trimDue(keepHistory), g.keys.sweepDue()
+	switch {
+	// Under load both stay due. The revision's parity shares the turns between them.
+	case trim && (!sweep || g.revision%2 == 0):
+		return Trim{Keep: keepHistory}
+	case sweep:
+		return Sweep{}
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,244 @@
+package partitionmap
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/partmap/partmap/api"
+)
+
+// How much a long read does before it lets go of its view's lock.
+const (
+	stepKeys  = 512
+	stepBytes = 256 << 10
+)
+
+// View is the whole state at one revision, whatever is applied or installed
+// later. It delays nobody, but keeps the memory and the files of its moment
+// until it is closed: give a slow client a deadline.
+type View struct {
+	store   *Store
+	globals *globals
+
+	// mu lets the store close the view under its reader. It is never held
+	// while the reader's own code runs.
+	mu sync.Mutex
+	// An open iterator keeps its state through an install; a Pebble snapshot does not.
+	it  *pebble.Iterator
+	key []byte
+}
+
+// View returns the present state. The caller closes it.
+func (s *Store) View() (*View, error) {
+	if err := s.enter(); err != nil {
+		return nil, err
+	}
+	defer s.leave()
+	it, err := s.db.NewIter(nil)
+	if err != nil {
+		return nil, err
+	}
+	v := &View{store: s, it: it}
+	if v.globals, err = readGlobals(v); err != nil {
+		return nil, errors.Join(err, it.Close())
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.views[v] = struct{}{}
+	return v, nil
+}
+
+// Close releases the view. It may be called again.
+func (v *View) Close() error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.it == nil {
+		return nil
+	}
+	err := v.it.Close()
+	v.it = nil
+	v.store.mu.Lock()
+	defer v.store.mu.Unlock()
+	delete(v.store.views, v)
+	return err
+}
+
+func (s *Store) closeViews() (err error) {
+	s.mu.Lock()
+	views := slices.Collect(maps.Keys(s.views))
+	s.mu.Unlock()
+	for _, v := range views {
+		err = errors.Join(err, v.Close())
+	}
+	return err
+}
+
+// use runs read, which may use the iterator and key.
+func (v *View) use(read func() error) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.it == nil {
+		return ErrClosed
+	}
+	if err := read(); err != nil {
+		return err
+	}
+	return v.it.Error()
+}
+
+func (v *View) value(key []byte) (string, bool, error) {
+	if !v.it.SeekPrefixGE(key) {
+		return "", false, v.it.Error()
+	}
+	value, err := v.it.ValueAndErr()
+	return string(value), err == nil, err
+}
+
+// validKey returns nil past the last key, or after an error.
+func validKey(it *pebble.Iterator) []byte {
+	if !it.Valid() {
+		return nil
+	}
+	return it.Key()
+}
+
+// Revision returns the revision that the view shows.
+func (v *View) Revision() api.Revision { return v.globals.revision }
+
+// Maps returns every map, in natural order.
+func (v *View) Maps() (list []api.Map, err error) {
+	err = v.use(func() error {
+		prefix := []byte{mapSpace}
+		for v.it.SeekGE(prefix); bytes.HasPrefix(validKey(v.it), prefix); v.it.Next() {
+			value, err := v.it.ValueAndErr()
+			if err != nil {
+				return err
+			}
+			m, err := decodeMapState(v.it.Key(), string(value))
+			if err != nil {
+				return err
+			}
+			list = append(list, m.Map)
+		}
+		return nil
+	})
+	return list, err
+}
+
+// MapView is one map of a [View], usable until that is closed.
+type MapView struct {
+	view  *View
+	state *mapState
+}
+
+// Map returns a map, or an [api.MapNotFound] problem.
+func (v *View) Map(name string) (*MapView, error) {
+	m := &MapView{view: v}
+	err := v.use(func() (err error) {
+		m.state, err = readMap(v, name)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// Info returns the map's settings and size.
+func (m *MapView) Info() api.Map { return m.state.Map }
+
+// Get returns a record, or nil if there is none.
+func (m *MapView) Get(partition string) (record *api.Record, err error) {
+	err = m.view.use(func() (err error) {
+		record, err = m.get(partition)
+		return err
+	})
+	return record, err
+}
+
+func (m *MapView) get(partition string) (*api.Record, error) {
+	v := m.view
+	v.key = m.state.id.recordKey(v.key, partition)
+	return readRecord(v, v.key, partition)
+}
+
+// Locate returns the record of a key's partition.
+func (m *MapView) Locate(key string) (*api.Record, error) {
+	s := m.state
+	if s.Partitions == 0 {
+		return nil, api.Errorf(api.Conflict,
+			`map %s has no fixed number of partitions, so keys cannot be located in it; use a map created with, say, {"partitions":256}`, s.Name)
+	}
+	return m.Get(api.SlotName(s.Hash.Slot(key, s.Partitions)))
+}
+
+// Lookup returns a record, or nil, for each name or key. A record that is
+// asked for twice is shared, so the answer is no larger than the map.
+func (m *MapView) Lookup(lookup api.Lookup) ([]*api.Record, error) {
+	names, find := lookup.Partitions, m.Get
+	if lookup.Keys != nil {
+		names, find = lookup.Keys, m.Locate
+	}
+	records := make([]*api.Record, len(names))
+	seen := map[string]*api.Record{}
+	for i, name := range names {
+		record, err := find(name)
+		if err != nil {
+			return nil, err
+		}
+		if record != nil && len(record.Meta)+len(record.Standbys) > 0 {
+			if seen[record.Partition] == nil {
+				seen[record.Partition] = record
+			}
+			record = seen[record.Partition]
+		}
+		records[i] = record
+	}
+	return records, nil
+}
+
+// Get returns a record, or nil, and the revision at which that is so. It costs
+// less than a view. The revision also comes with an [api.MapNotFound] problem.
+func (s *Store) Get(mapName, partition string) (*api.Record, api.Revision, error) {
+	if commits := s.commits.Load(); commits%2 == 0 {
+		record, revision, err := s.getUnlessApplying(mapName, partition)
+		if s.commits.Load() == commits {
+			return record, revision, err
+		}
+	}
+	v, err := s.View()
+	if err != nil {
+		return nil, 0, err
+	}
+	defer v.Close() //nolint:errcheck // It only repeats the error of a read.
+	m, err := v.Map(mapName)
+	if err != nil {
+		return nil, v.Revision(), err
+	}
+	record, err := m.Get(partition)
+	return record, v.Revision(), err
+}
+
+// getUnlessApplying reads in steps, which agree only if no commit overlaps them.
+func (s *Store) getUnlessApplying(mapName, partition string) (*api.Record, api.Revision, error) {
+	if err := s.enter(); err != nil {
+		return nil, 0, err
+	}
+	defer s.leave()
+	from, revision := pebbleSource{s.db}, s.Revision()
+	var id mapID
+	if mapName != api.DefaultMap {
+		m, err := readMap(from, mapName)
+		if err != nil {
+			return nil, revision, err
+		}
+		id = m.id
+	}
+	record, err := readRecord(from, id.recordKey(make([]byte, 0, 48), partition), partition)
+	return record, revision, err
+}

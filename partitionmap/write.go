@@ -1,0 +1,250 @@
+package partitionmap
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+
+	"github.com/partmap/partmap/api"
+)
+
+func (op Write) apply(a *applier) (Result, error) {
+	changes := []api.Change{op.Change}
+	if err := op.Change.Check(); err != nil {
+		return Result{}, err
+	}
+	if err := api.CheckReason(op.Reason); err != nil {
+		return Result{}, err
+	}
+	d, err := a.newDraft(op.Map, changes)
+	if err != nil {
+		return Result{}, err
+	}
+	result := d.tryAlone(d.slotOf[0], &changes[0])
+	if result.Error != nil {
+		return Result{}, result.Error
+	}
+	_, err = a.commit(&d, op.Reason)
+	return Result{Change: &result}, err
+}
+
+func (op WriteBatch) apply(a *applier) (Result, error) {
+	batch := op.Batch
+	if err := batch.Check(); err != nil {
+		return Result{}, err
+	}
+	d, err := a.newDraft(op.Map, batch.Changes)
+	if err != nil {
+		return Result{}, err
+	}
+	if since := batch.IfUnchangedSince; since.Set && d.target.Revision > since.Value {
+		return Result{}, api.Errorf(api.ConditionFailed,
+			"nothing was changed: you expected no change to map %s after revision %d, but it changed at revision %d; read it again and retry",
+			op.Map, since.Value, d.target.Revision)
+	}
+	result := &api.BatchResult{}
+	if !batch.IsAtomic() {
+		result.Results = make([]api.ChangeResult, len(batch.Changes))
+		for i := range batch.Changes {
+			result.Results[i] = d.tryAlone(d.slotOf[i], &batch.Changes[i])
+		}
+	} else if problem := d.tryTogether(batch.Changes); problem != nil {
+		return Result{}, problem
+	}
+	result.Changed, err = a.commit(&d, batch.Reason)
+	return Result{Batch: result}, err
+}
+
+// draft is a command's changes to one map, tried out before any is written.
+type draft struct {
+	target   *mapState
+	revision api.Revision // that it gets, if it changes anything
+	usage    usage
+	slots    []slot  // in natural order
+	slotOf   []*slot // by the index of a change
+}
+
+// slot is one partition in a draft. It is unchanged while next == stored.
+type slot struct {
+	partition    string
+	stored, next *api.Record
+}
+
+// newDraft reads each partition that the changes name once, in the order of
+// their keys, which is the fastest to read and to write.
+func (a *applier) newDraft(mapName string, changes []api.Change) (draft, error) {
+	m, err := a.openMap(mapName)
+	if err != nil {
+		return draft{}, err
+	}
+	type keyed struct {
+		key   []byte
+		index int
+	}
+	order := make([]keyed, len(changes))
+	keys := make([]byte, 0, 32*len(changes))
+	a.key = m.id.recordPrefix(a.key)
+	for i := range changes {
+		start := len(keys)
+		keys = api.AppendSortKey(append(keys, a.key...), changes[i].Partition)
+		order[i] = keyed{keys[start:], i}
+	}
+	slices.SortFunc(order, func(x, y keyed) int { return bytes.Compare(x.key, y.key) })
+
+	d := draft{
+		target: m, revision: a.revision + 1, usage: usage{m.Count, m.bytes},
+		slots: make([]slot, 0, len(changes)), slotOf: make([]*slot, len(changes)),
+	}
+	for i, entry := range order {
+		if i == 0 || !bytes.Equal(entry.key, order[i-1].key) {
+			partition := changes[entry.index].Partition
+			stored, err := readRecord(a.source, entry.key, partition)
+			if err != nil {
+				return draft{}, err
+			}
+			d.slots = append(d.slots, slot{partition, stored, stored})
+		}
+		d.slotOf[entry.index] = &d.slots[len(d.slots)-1]
+	}
+	return d, nil
+}
+
+// outcome returns what a change would leave in its slot, unless it is refused
+// or its conditions do not hold.
+func (d *draft) outcome(s *slot, c *api.Change) (next *api.Record, held bool, refusal *api.Problem) {
+	switch m := d.target; {
+	case m.Partitions > 0 && s.stored == nil:
+		return nil, false, api.Errorf(api.UnknownPartition,
+			"map %s has the fixed partitions p0 to p%d, and %s is not among them; check the name and the map", m.Name, m.Partitions-1, s.partition)
+	case m.Partitions > 0 && c.Delete:
+		return nil, false, api.Errorf(api.Conflict,
+			"%s cannot be deleted, because map %s has a fixed set of partitions; set its owner to null instead", s.partition, m.Name)
+	case !holds(&c.Conditions, s.next):
+		return nil, false, nil
+	case c.Delete:
+		return nil, true, nil
+	}
+	next, refusal = updated(s.next, c)
+	if refusal != nil {
+		return nil, false, refusal
+	}
+	return stamp(s.stored, next, d.revision), true, nil
+}
+
+// tryAlone adds a change to the draft, or leaves the draft as it is.
+func (d *draft) tryAlone(s *slot, c *api.Change) api.ChangeResult {
+	next, held, refusal := d.outcome(s, c)
+	after := d.usage.replacing(s.stored, next)
+	switch {
+	case refusal != nil:
+	case !held:
+		refusal = api.Errorf(api.ConditionFailed, "%s was not changed: %s; read it again before you retry", s.partition, explainFailure(&c.Conditions, s.stored))
+		refusal.Current = api.Some(s.stored)
+	case c.Delete && s.stored == nil:
+		refusal = api.Errorf(api.NotFound, "map %s has no partition %s to delete; check the name and the map", d.target.Name, s.partition)
+	default:
+		refusal = after.check(d.target.Name)
+	}
+	if refusal != nil {
+		return api.ChangeResult{Status: refusal.Status, Error: refusal}
+	}
+	s.next, d.usage = next, after
+	switch {
+	case c.Delete:
+		return api.ChangeResult{Status: http.StatusNoContent}
+	case s.stored == nil:
+		return api.ChangeResult{Status: http.StatusCreated, Record: next}
+	default:
+		return api.ChangeResult{Status: http.StatusOK, Record: next}
+	}
+}
+
+// tryTogether adds all of the changes, or returns why the draft must be dropped.
+// Deleting an absent partition does nothing: the batch's aim is met.
+func (d *draft) tryTogether(changes []api.Change) *api.Problem {
+	var failure *api.Problem
+	for i := range changes {
+		s, c := d.slotOf[i], &changes[i]
+		next, held, refusal := d.outcome(s, c)
+		switch {
+		case held:
+			d.usage = d.usage.replacing(s.next, next)
+			s.next = next
+		case refusal == nil:
+			failure = addConflict(failure, i, s, c)
+		case failure == nil: // otherwise it may only follow from a change that was left out
+			refusal.Index = api.Some(i)
+			return refusal
+		}
+	}
+	if failure != nil {
+		return failure
+	}
+	return d.usage.check(d.target.Name)
+}
+
+// addConflict reports the stored record, never the draft's: that one's epoch was not granted.
+func addConflict(failure *api.Problem, index int, s *slot, c *api.Change) *api.Problem {
+	if failure == nil {
+		cause := "an earlier change in this batch leaves it otherwise"
+		if s.next == s.stored {
+			cause = explainFailure(&c.Conditions, s.stored)
+		}
+		failure = api.Errorf(api.ConditionFailed,
+			"nothing was changed, because the condition on %s at index %d failed: %s; see conflicts before you retry", s.partition, index, cause)
+	}
+	failure.ConflictCount++
+	if len(failure.Conflicts) < api.MaxConflicts {
+		failure.Conflicts = append(failure.Conflicts, api.FailedCondition{Index: index, Partition: s.partition, Current: s.stored})
+	}
+	return failure
+}
+
+// commit writes the draft as one revision, unless it changes nothing.
+func (a *applier) commit(d *draft, reason string) (changed int, err error) {
+	for _, s := range d.slots {
+		if s.next == s.stored {
+			continue
+		}
+		if changed++; changed == 1 {
+			a.beginRevision(d.target, reason)
+		}
+		if err := a.replace(d.target, s.partition, s.stored, s.next); err != nil {
+			return 0, err
+		}
+	}
+	if changed > 0 {
+		a.endRevision()
+	}
+	return changed, nil
+}
+
+// replace is the one place where a record is written, with its index and its
+// history. Within a revision it is called in natural order.
+func (a *applier) replace(m *mapState, partition string, stored, next *api.Record) error {
+	if err := a.addToJournal(m, partition, stored, next); err != nil {
+		return err
+	}
+	used := usage{m.Count, m.bytes}.replacing(stored, next)
+	m.Count, m.bytes = used.count, used.bytes
+
+	a.key = m.id.recordKey(a.key, partition)
+	if next == nil {
+		a.delete(a.key)
+	} else {
+		a.scratch.reset().record(next)
+		a.set(a.key, a.scratch.bytes)
+	}
+	if stored != nil && next != nil && stored.Owner == next.Owner {
+		return nil
+	}
+	if stored != nil {
+		a.key = m.id.ownerKey(a.key, stored.Owner, partition)
+		a.delete(a.key)
+	}
+	if next != nil {
+		a.key = m.id.ownerKey(a.key, next.Owner, partition)
+		a.set(a.key, nil)
+	}
+	return nil
+}
