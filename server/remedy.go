@@ -1,0 +1,34 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+
+	"github.com/partmap/partmap/config"
+	"github.com/partmap/partmap/datadir"
+	"github.com/partmap/partmap/partitionmap"
+	"github.com/partmap/partmap/raftnode"
+	"github.com/partmap/partmap/wal"
+)
+
+func cannotStart(cfg config.Node, err error) error {
+	return fmt.Errorf("cannot start %s: %w", cfg.Name, withRemedy(cfg, err))
+}
+
+// withRemedy adds what to do about a bad disk, which the stores cannot know.
+func withRemedy(cfg config.Node, err error) error {
+	isAny := func(targets ...error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
+	switch {
+	case isAny(syscall.ENOSPC, syscall.EDQUOT):
+		return fmt.Errorf("%w; free some space on the disk that holds %s, and start the node again", err, cfg.DataDir)
+	case isAny(datadir.ErrDamaged, wal.ErrDamaged, raftnode.ErrDamaged, partitionmap.ErrMissing):
+		return fmt.Errorf("%w; set %s aside, then replace this node from the rest of its cluster or, if there is none, from a backup", err, cfg.DataDir)
+	case isAny(syscall.EIO, syscall.EROFS):
+		return fmt.Errorf("%w; check the disk that holds %s, and start the node again", err, cfg.DataDir)
+	}
+	return err
+}

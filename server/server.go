@@ -1,0 +1,126 @@
+// Package server builds, starts and stops one node, or a [Local] cluster of
+// them. It joins the other packages and decides nothing about maps, requests or
+// elections. Any goroutine may call its methods. It is not promised to other Go
+// programs.
+package server
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/partmap/partmap/catalog"
+	"github.com/partmap/partmap/config"
+	"github.com/partmap/partmap/datadir"
+	"github.com/partmap/partmap/httpapi"
+	"github.com/partmap/partmap/raftnode"
+	"github.com/partmap/partmap/transport"
+)
+
+// Options are what a program, rather than its user, gives a node. The zero value works.
+type Options struct {
+	Logger  *slog.Logger
+	Version string
+}
+
+// Server is one running node.
+type Server struct {
+	config    config.Node
+	logger    *slog.Logger
+	listeners listeners
+	storage   *storage
+	transport *transport.Transport
+	node      *raftnode.Node
+	catalog   *catalog.Catalog
+	space     *datadir.Space
+	http      *http.Server
+
+	// failed ends with the first failure of any part, and ending with that or a call to stop.
+	failed, ending context.Context
+	fail, end      context.CancelCauseFunc
+	done           chan struct{}
+	err            error // set before done is closed
+}
+
+// Start returns once the node listens, which may be before it has a leader.
+func Start(cfg config.Node, options Options) (*Server, error) {
+	// The ports come first, so that a taken one leaves no data directory behind.
+	listeners, err := listen(&cfg)
+	if err != nil {
+		return nil, cannotStart(cfg, err)
+	}
+	return start(cfg, options, listeners, placement{})
+}
+
+// placement is what only a [Local] cluster decides for its nodes.
+type placement struct {
+	clusterID string
+	// peerAddresses, by name, replace those that the membership has from an earlier run.
+	peerAddresses map[string]string
+}
+
+// start takes over the listeners, even if it fails.
+func start(cfg config.Node, options Options, listeners listeners, placement placement) (*Server, error) {
+	s := &Server{config: cfg, listeners: listeners, done: make(chan struct{})}
+	s.logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler)).With("node", cfg.Name)
+	s.failed, s.fail = context.WithCancelCause(context.Background())
+	s.ending, s.end = context.WithCancelCause(s.failed)
+	if err := s.build(options.Version, placement); err != nil {
+		listeners.close()
+		return nil, cannotStart(cfg, err)
+	}
+	s.logger.Info("node started", "listen", listeners.client.Addr(), "peer_listen", listeners.peer.Addr(),
+		"data_dir", cfg.DataDir, "cluster_id", s.storage.dir.Identity().ClusterID, "version", options.Version)
+	go s.run()
+	return s, nil
+}
+
+func (s *Server) build(version string, placement placement) (err error) {
+	cfg := s.config
+	if s.storage, err = s.openStorage(placement.clusterID); err != nil {
+		return err
+	}
+	identity := s.storage.dir.Identity()
+	id := raftnode.ID(identity.RaftID)
+	s.transport = transport.New(transport.Config{
+		ClusterID:       identity.ClusterID,
+		Self:            transport.Identity{ID: id, Name: cfg.Name, PeerAddress: cfg.Peer.Advertise.String(), Incarnation: identity.Incarnation},
+		ElectionTimeout: cfg.ElectionTimeout,
+		Logger:          s.logger,
+		Incarnations:    incarnations{s.storage.dir.Peers()},
+	})
+	s.node, err = raftnode.New(raftnode.Config{
+		ID:              id,
+		ClientAddress:   cfg.Client.Advertise.String(),
+		Zone:            cfg.Zone,
+		ElectionTimeout: cfg.ElectionTimeout,
+		SnapshotEvery:   uint64(cfg.SnapshotEvery),
+		Log:             s.storage.log,
+		Saved:           s.storage.saved,
+		Machine:         s.storage.store,
+		Transport:       readdressed{s.transport, placement.peerAddresses},
+		Logger:          s.logger,
+	})
+	s.storage.saved = raftnode.Saved{} // or its entries would stay in memory for good
+	if err != nil {
+		return cmp.Or(err, s.storage.close())
+	}
+	s.space = datadir.NewSpace(cfg.DataDir, s.logger)
+	s.catalog = catalog.New(catalog.Config{
+		Name:         cfg.Name,
+		Node:         s.node,
+		Store:        s.storage.store,
+		ClusterID:    identity.ClusterID,
+		Version:      version,
+		Peers:        s.transport.Peer,
+		HistoryLimit: cfg.HistoryLimit,
+		LowSpace:     s.space.Low,
+		Logger:       s.logger,
+	})
+	s.http = httpapi.NewServer(s.catalog, httpapi.Config{Logger: s.logger})
+	return nil
+}
+
+// Address is where clients reach the node.
+func (s *Server) Address() string { return s.config.Client.Advertise.String() }
