@@ -70,6 +70,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("partmap {{.Version}}\n")
 	root.AddCommand(
+		newDevCommand(), newServeCommand(),
 		newGetCommand(), newSetCommand(), newDeleteCommand(), newListCommand(), newLocateCommand(),
 		newApplyCommand(), newExportCommand(), newWatchCommand(), newHistoryCommand(),
 		newMapCommand(), newStatusCommand(), newVersionCommand(),
