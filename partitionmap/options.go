@@ -2,6 +2,7 @@ package partitionmap
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -57,7 +58,7 @@ func (o Options) pebble(h *health) *pebble.Options {
 		EventListener: &pebble.EventListener{
 			BackgroundError: h.fail,
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
-				h.fail(fmt.Errorf("%s is damaged: %w", info.Path, info.Details))
+				h.fail(fmt.Errorf("%w: %s: %w", ErrDamaged, info.Path, info.Details))
 			},
 		},
 	}
@@ -89,6 +90,9 @@ func newHealth(dir string, options Options) *health {
 
 func (h *health) fail(cause error) {
 	h.once.Do(func() {
+		if pebble.IsCorruptionError(cause) && !errors.Is(cause, ErrDamaged) {
+			cause = fmt.Errorf("%w: %w", ErrDamaged, cause)
+		}
 		h.failure = fmt.Errorf("the partition map in %s failed: %w", h.dir, cause)
 		close(h.failed)
 		h.fatal(h.failure)

@@ -12,10 +12,12 @@
 package partitionmap
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -33,6 +35,8 @@ var (
 	ErrClosed = errors.New("the partition map is closed")
 	// ErrMissing comes from [Open], with [Options.MustExist].
 	ErrMissing = errors.New("there is no partition map")
+	// ErrDamaged means that a file of the store is lost, or is not as it was written.
+	ErrDamaged = errors.New("its files are damaged")
 )
 
 // Store is one node's copy of the state.
@@ -77,13 +81,22 @@ func Open(dir string, options Options) (*Store, error) {
 		return nil, fmt.Errorf("%w in %s", ErrMissing, dir)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("open the partition map in %s: %w", dir, err)
+		return nil, fmt.Errorf("open the partition map in %s: %w", dir, markDamage(err))
 	}
 	s.tableOptions = pebbleOptions.MakeWriterOptions(0, s.db.TableFormat())
 	if err := s.start(); err != nil {
-		return nil, fmt.Errorf("open the partition map in %s: %w", dir, errors.Join(err, s.db.Close()))
+		return nil, fmt.Errorf("open the partition map in %s: %w", dir, cmp.Or(markDamage(err), s.db.Close()))
 	}
 	return s, nil
+}
+
+// markDamage takes any failure to open for damage, unless the system refused
+// something. Pebble marks only some of the damage that it finds.
+func markDamage(err error) error {
+	if errno, refused := errors.AsType[syscall.Errno](err); refused && errno != syscall.ENOENT {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrDamaged, err)
 }
 
 func (s *Store) start() error {
