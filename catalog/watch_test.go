@@ -1,0 +1,195 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/partitionmap"
+	"github.com/partmap/partmap/raftnode"
+)
+
+// loneNode applies commands at once, so that tests can run on a fake clock.
+type loneNode struct {
+	store             *partitionmap.Store
+	follows, cutOff   atomic.Bool
+	barriers, applied atomic.Int64
+}
+
+func (n *loneNode) Propose(_ context.Context, command []byte) ([]byte, error) {
+	n.applied.Add(1)
+	return value(n.store.Apply([][]byte{command}, []byte("position")))[0], nil
+}
+
+func (n *loneNode) Barrier(ctx context.Context) error {
+	if n.barriers.Add(1); n.cutOff.Load() {
+		<-ctx.Done()
+		return raftnode.ErrNoQuorum
+	}
+	return nil
+}
+
+func (n *loneNode) Status() raftnode.Status {
+	if n.follows.Load() {
+		return raftnode.Status{Role: raftnode.Follower}
+	}
+	return raftnode.Status{Role: raftnode.Leader}
+}
+
+func onFakeClock(t *testing.T, test func(*testing.T, *Catalog, *loneNode)) {
+	synctest.Test(t, func(t *testing.T) {
+		node := &loneNode{store: newStore(t)}
+		c := New(Config{Node: node, Store: node.store})
+		var running sync.WaitGroup
+		running.Go(func() { check(c.Run(t.Context())) })
+		t.Cleanup(running.Wait)
+		test(t, c, node)
+	})
+}
+
+// recorder is a watcher that reads only when it is asked to.
+type recorder struct {
+	ctx    context.Context
+	events chan Event
+	err    error // set before events is closed
+}
+
+func watchFrom(t *testing.T, c *Catalog, after api.Revision) *recorder {
+	r := &recorder{ctx: t.Context(), events: make(chan Event)}
+	go func() {
+		defer close(r.events)
+		_, r.err = c.Watch(r.ctx, Stream{Map: api.DefaultMap, After: api.Some(after)}, time.Second, r)
+	}()
+	t.Cleanup(func() { r.untilEnd() })
+	return r
+}
+
+func (*recorder) Start(api.Revision) error { return nil }
+func (*recorder) Flush() error             { return nil }
+
+func (r *recorder) Send(event Event) error {
+	select {
+	case r.events <- event:
+		return nil
+	case <-r.ctx.Done():
+		return r.ctx.Err()
+	}
+}
+
+func (r *recorder) untilEnd() (events int) {
+	for range r.events {
+		events++
+	}
+	return events
+}
+
+func (r *recorder) want(t *testing.T, name string, revision api.Revision) Event {
+	t.Helper()
+	event := <-r.events
+	for event.Name == api.EventProgress && name != api.EventProgress {
+		event = <-r.events
+	}
+	if event.Name != name || event.Revision != revision {
+		t.Fatalf("got %q at %d, want %s at %d", event.Name, event.Revision, name, revision)
+	}
+	return event
+}
+
+func TestWatchersShareOneBarrierASecondAndEndWithoutIt(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, c *Catalog, node *loneNode) {
+		began := time.Now()
+		a, b := watchFrom(t, c, 0), watchFrom(t, c, 0)
+		for second := range 10 {
+			a.want(t, api.EventProgress, 0)
+			b.want(t, api.EventProgress, 0)
+			if got := time.Since(began); got != time.Duration(second)*time.Second {
+				t.Fatalf("progress %d came after %s", second, got)
+			}
+		}
+		if n := node.barriers.Load(); n != 2+9 {
+			t.Errorf("there were %d barriers", n)
+		}
+		node.cutOff.Store(true)
+		began = time.Now()
+		if n := a.untilEnd() + b.untilEnd(); n > 0 || !errors.Is(a.err, api.NoQuorum) || time.Since(began) > 5*time.Second {
+			t.Errorf("%d events came without a majority, and then %v after %s", n, a.err, time.Since(began))
+		}
+
+		time.Sleep(time.Minute)
+		before := node.barriers.Load()
+		if time.Sleep(time.Minute); node.barriers.Load() != before || len(c.feed.rings) > 0 {
+			t.Error("the feed works for nobody")
+		}
+		node.cutOff.Store(false)
+		watchFrom(t, c, 0).want(t, api.EventProgress, 0)
+	})
+}
+
+func TestWatchSurvivesASnapshotInstall(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, c *Catalog, node *loneNode) {
+		leader, w := newStore(t), watchFrom(t, c, 0)
+		w.want(t, api.EventProgress, 0)
+		apply(leader, move("p1", "s1"))
+		apply(leader, move("p1", "s2"))
+		install(leader, node.store)
+		w.want(t, api.EventChange, 1)
+		w.want(t, api.EventChange, 2)
+
+		apply(leader, move("p1", "s3"))
+		apply(leader, move("p1", "s4"))
+		apply(leader, partitionmap.Trim{Keep: 1})
+		install(leader, node.store)
+		w.want(t, api.EventSnapshot, 4)
+		apply(node.store, move("p1", "s5"))
+		w.want(t, api.EventChange, 5)
+	})
+}
+
+func TestStalledWatchersShareEventsAndCatchUpFromHistory(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, c *Catalog, node *loneNode) {
+		const revisions = 40
+		a, b, late := watchFrom(t, c, 0), watchFrom(t, c, 0), watchFrom(t, c, 0)
+		a.want(t, api.EventProgress, 0) // it then stalls on the first change, and the others before it
+		for i := range revisions {
+			var batch api.Batch
+			for slot := range 50 {
+				change := api.Move(api.SlotName(slot), fmt.Sprint("s", i))
+				change.Meta = api.Some(map[string]string{"m": strings.Repeat("x", 4000)})
+				batch.Changes = append(batch.Changes, change)
+			}
+			apply(node.store, partitionmap.WriteBatch{Map: api.DefaultMap, Batch: batch})
+			synctest.Wait()
+		}
+		if ring := c.feed.rings[api.DefaultMap]; ring.size > ringBytes || ring.from == 0 {
+			t.Fatalf("the ring holds %d bytes, from revision %d", ring.size, ring.from)
+		}
+		for revision := api.Revision(1); revision <= revisions; revision++ {
+			if first, second := b.want(t, api.EventChange, revision), a.want(t, api.EventChange, revision); revision == 1 && &first.Data[0] != &second.Data[0] {
+				t.Error("a large event that left the ring was encoded again")
+			}
+		}
+		apply(node.store, partitionmap.Trim{Keep: 1})
+		late.want(t, api.EventSnapshot, revisions)
+	})
+}
+
+func TestWatchPastTheLimitIsRefused(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, c *Catalog, _ *loneNode) {
+		var last *ring
+		for range api.MaxWatchers {
+			last = value(c.feed.join(api.DefaultMap))
+		}
+		if w := watchFrom(t, c, 0); w.untilEnd() > 0 || !errors.Is(w.err, api.Overloaded) {
+			t.Errorf("got %v", w.err)
+		}
+		c.feed.leave(last)
+		watchFrom(t, c, 0).want(t, api.EventProgress, 0)
+	})
+}
