@@ -46,6 +46,8 @@ type Catalog struct {
 	node   Node
 	store  *partitionmap.Store
 	feed   *feed
+	// paging builds one page of history at a time: each may hold a huge revision.
+	paging sync.Mutex
 
 	serving context.Context // until Drain
 	drain   context.CancelFunc

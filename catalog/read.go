@@ -112,6 +112,8 @@ func (c *Catalog) Lookup(ctx context.Context, read Read, lookup api.Lookup, to R
 // History returns past changes, newest first.
 func (c *Catalog) History(ctx context.Context, read Read, query HistoryQuery) (history api.History, asOf AsOf, err error) {
 	asOf, err = c.readMap(ctx, read, func(m *partitionmap.MapView, _ api.Revision) error {
+		c.paging.Lock()
+		defer c.paging.Unlock()
 		history, err = m.History(query)
 		return err
 	})

@@ -37,8 +37,8 @@ func apply(store *partitionmap.Store, operation partitionmap.Operation) {
 	value(store.Apply([][]byte{partitionmap.Command{Operation: operation}.Encode()}, []byte("position")))
 }
 
-func move(partition, owner string) partitionmap.Operation {
-	return partitionmap.Write{Map: api.DefaultMap, Change: api.Move(partition, owner)}
+func moveTo(owner string) partitionmap.Operation {
+	return partitionmap.Write{Map: api.DefaultMap, Change: api.Move("p1", owner)}
 }
 
 func install(from, to *partitionmap.Store) {
@@ -97,7 +97,8 @@ func TestStreamShowsEveryStateOnceAndInOrder(t *testing.T) {
 			apply(store, operation)
 			withView(func(view *partitionmap.View) {
 				state := owners{}
-				for record := range value(view.Map(api.DefaultMap)).List(Filter{}) {
+				for record, err := range value(view.Map(api.DefaultMap)).List(Filter{}) {
+					check(err)
 					state[record.Partition] = record.Owner
 				}
 				states = append(states[:view.Revision()], state.keep(owner))

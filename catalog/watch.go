@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/partmap/partmap/api"
@@ -14,7 +13,7 @@ type Events interface {
 	// Start comes first, once the watch is sure to begin.
 	Start(api.Revision) error
 	Send(Event) error
-	// Flush says that no more events are ready.
+	// Flush says that the next event may be a while.
 	Flush() error
 }
 
@@ -115,14 +114,16 @@ func (w *watcher) readStore() error {
 	if err != nil {
 		return err
 	}
-	release := sync.OnceFunc(func() { closeView(view) })
-	defer release()
-	return w.stream.next(view, func(event Event) error {
+	err = w.stream.next(view, func(event Event) error {
 		if !event.Partial {
-			release() // before a send that may block
+			closeView(view) // before a send that may block
 		} else if err := w.refuseIfDraining(); err != nil {
 			return err
 		}
 		return w.to.Send(event)
 	}, w.feed.readHistory)
+	if closeView(view); err != nil {
+		return err
+	}
+	return w.to.Flush()
 }

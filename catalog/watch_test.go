@@ -61,11 +61,11 @@ type recorder struct {
 	err    error // set before events is closed
 }
 
-func watchFrom(t *testing.T, c *Catalog, after api.Revision) *recorder {
+func watchFromStart(t *testing.T, c *Catalog) *recorder {
 	r := &recorder{ctx: t.Context(), events: make(chan Event)}
 	go func() {
 		defer close(r.events)
-		_, r.err = c.Watch(r.ctx, Stream{Map: api.DefaultMap, After: api.Some(after)}, time.Second, r)
+		_, r.err = c.Watch(r.ctx, Stream{Map: api.DefaultMap, After: api.Some[api.Revision](0)}, time.Second, r)
 	}()
 	t.Cleanup(func() { r.untilEnd() })
 	return r
@@ -105,7 +105,7 @@ func (r *recorder) want(t *testing.T, name string, revision api.Revision) Event 
 func TestWatchersShareOneBarrierASecondAndEndWithoutIt(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, c *Catalog, node *loneNode) {
 		began := time.Now()
-		a, b := watchFrom(t, c, 0), watchFrom(t, c, 0)
+		a, b := watchFromStart(t, c), watchFromStart(t, c)
 		for second := range 10 {
 			a.want(t, api.EventProgress, 0)
 			b.want(t, api.EventProgress, 0)
@@ -128,26 +128,26 @@ func TestWatchersShareOneBarrierASecondAndEndWithoutIt(t *testing.T) {
 			t.Error("the feed works for nobody")
 		}
 		node.cutOff.Store(false)
-		watchFrom(t, c, 0).want(t, api.EventProgress, 0)
+		watchFromStart(t, c).want(t, api.EventProgress, 0)
 	})
 }
 
 func TestWatchSurvivesASnapshotInstall(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, c *Catalog, node *loneNode) {
-		leader, w := newStore(t), watchFrom(t, c, 0)
+		leader, w := newStore(t), watchFromStart(t, c)
 		w.want(t, api.EventProgress, 0)
-		apply(leader, move("p1", "s1"))
-		apply(leader, move("p1", "s2"))
+		apply(leader, moveTo("s1"))
+		apply(leader, moveTo("s2"))
 		install(leader, node.store)
 		w.want(t, api.EventChange, 1)
 		w.want(t, api.EventChange, 2)
 
-		apply(leader, move("p1", "s3"))
-		apply(leader, move("p1", "s4"))
+		apply(leader, moveTo("s3"))
+		apply(leader, moveTo("s4"))
 		apply(leader, partitionmap.Trim{Keep: 1})
 		install(leader, node.store)
 		w.want(t, api.EventSnapshot, 4)
-		apply(node.store, move("p1", "s5"))
+		apply(node.store, moveTo("s5"))
 		w.want(t, api.EventChange, 5)
 	})
 }
@@ -155,7 +155,7 @@ func TestWatchSurvivesASnapshotInstall(t *testing.T) {
 func TestStalledWatchersShareEventsAndCatchUpFromHistory(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, c *Catalog, node *loneNode) {
 		const revisions = 40
-		a, b, late := watchFrom(t, c, 0), watchFrom(t, c, 0), watchFrom(t, c, 0)
+		a, b, late := watchFromStart(t, c), watchFromStart(t, c), watchFromStart(t, c)
 		a.want(t, api.EventProgress, 0) // it then stalls on the first change, and the others before it
 		for i := range revisions {
 			var batch api.Batch
@@ -186,10 +186,10 @@ func TestWatchPastTheLimitIsRefused(t *testing.T) {
 		for range api.MaxWatchers {
 			last = value(c.feed.join(api.DefaultMap))
 		}
-		if w := watchFrom(t, c, 0); w.untilEnd() > 0 || !errors.Is(w.err, api.Overloaded) {
+		if w := watchFromStart(t, c); w.untilEnd() > 0 || !errors.Is(w.err, api.Overloaded) {
 			t.Errorf("got %v", w.err)
 		}
 		c.feed.leave(last)
-		watchFrom(t, c, 0).want(t, api.EventProgress, 0)
+		watchFromStart(t, c).want(t, api.EventProgress, 0)
 	})
 }

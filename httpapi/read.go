@@ -11,8 +11,11 @@ import (
 	"github.com/partmap/partmap/catalog"
 )
 
-// maxHistoryPage bounds the entries asked for at once, which are read into memory.
-const maxHistoryPage = 10_000
+// A page of history is held in memory, and so counts towards the bytes in flight.
+const (
+	maxHistoryPage    = 10_000
+	historyEntryBytes = 256
+)
 
 func (c *call) getPartition() error {
 	read, err := c.read()
@@ -168,6 +171,9 @@ func (c *call) history() error {
 	history, asOf, err := c.catalog.History(c.r.Context(), read, query)
 	c.setRevision(asOf)
 	if err != nil {
+		return err
+	}
+	if err := c.reserve(min(int64(len(history.Entries))*historyEntryBytes, api.MaxBodyBytes)); err != nil {
 		return err
 	}
 	// Streamed, since each entry repeats its revision's reason.

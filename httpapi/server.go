@@ -57,6 +57,7 @@ func NewServer(cat *catalog.Catalog, config Config) *http.Server {
 		WriteTimeout:   answerTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
+		ConnContext:    withConn,
 		ErrorLog:       slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
 	httpServer.RegisterOnShutdown(cat.Drain)

@@ -82,6 +82,7 @@ type eventWriter struct {
 	head      []byte
 	// snapshotDeadline is set while a snapshot's pages hold a view of the store.
 	snapshotDeadline time.Time
+	limited          bool // limitUnsent was called
 }
 
 func (e *eventWriter) Start(revision api.Revision) error {
@@ -101,6 +102,11 @@ func (e *eventWriter) Send(event catalog.Event) error {
 		e.snapshotDeadline = time.Time{}
 	} else if e.snapshotDeadline.IsZero() {
 		e.snapshotDeadline = e.answerDeadline()
+	}
+	// Not for a first snapshot: the sooner the kernel takes that, the sooner its view is closed.
+	if !e.limited && event.Name != api.EventSnapshot {
+		e.limited = true
+		e.limitUnsent()
 	}
 	e.head = append(append(e.head[:0], "event: "...), event.Name...)
 	if event.Partial {

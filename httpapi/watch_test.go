@@ -25,7 +25,7 @@ type watch struct {
 func (u *user) watch(path string, headers ...string) watch {
 	u.t.Helper()
 	ctx, cancel := context.WithTimeout(u.t.Context(), 2*time.Minute)
-	response, err := u.client.Do(u.request("GET "+path, "", headers...).WithContext(ctx)) //nolint:bodyclose // in the cleanup
+	response, err := u.client.Do(u.request("GET "+path, "", headers...).WithContext(ctx))
 	must(u.t, err)
 	pull, stop := iter.Pull2(sse.Read(response.Body, &sse.ReadConfig{MaxEventSize: 64 << 20}))
 	u.t.Cleanup(func() { cancel(); stop(); _ = response.Body.Close() })
