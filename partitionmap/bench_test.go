@@ -1,0 +1,72 @@
+package partitionmap
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"testing"
+
+	"github.com/partmap/partmap/api"
+)
+
+func randomServer() string { return "s" + strconv.Itoa(rand.IntN(1000)) }
+
+func randomMoves(from, count int) WriteBatch {
+	changes := make([]api.Change, count)
+	for i := range changes {
+		changes[i] = api.Move(api.SlotName(from+i), randomServer())
+	}
+	return batch(changes...)
+}
+
+// BenchmarkStore runs on real files, with 1,000 owners. Encoding commands is included.
+func BenchmarkStore(b *testing.B) {
+	for _, size := range []int{4096, api.MaxPartitions} {
+		b.Run(fmt.Sprint("partitions=", size), func(b *testing.B) {
+			s, err := Open(b.TempDir(), Options{})
+			ok(b, err)
+			defer func() { ok(b, s.Close()) }()
+			batchSize := min(size, api.MaxBatch)
+			for from := 0; from < size; from += batchSize {
+				node{s, b}.do(randomMoves(from, batchSize))
+			}
+			ok(b, s.Flush())
+			randomPartition := func() string { return api.SlotName(rand.IntN(size)) }
+
+			b.Run("get", func(b *testing.B) {
+				for b.Loop() {
+					node{s, b}.get(randomPartition())
+				}
+			})
+			b.Run("list owner", func(b *testing.B) {
+				for b.Loop() {
+					m := node{s, b}.view(api.DefaultMap)
+					list(b, m, Filter{Owner: api.Some(api.Owner(randomServer()))})
+					ok(b, m.view.Close())
+				}
+			})
+			b.Run("largest batch", func(b *testing.B) {
+				for b.Loop() {
+					node{s, b}.do(randomMoves(rand.IntN(size/batchSize)*batchSize, batchSize))
+				}
+			})
+			for _, keyed := range []bool{false, true} {
+				b.Run(fmt.Sprint("256 writes/keyed=", keyed), func(b *testing.B) {
+					commands := make([][]byte, 256)
+					for b.Loop() {
+						for i := range commands {
+							c := Command{Time: noon, Operation: move(randomPartition(), randomServer())}
+							if keyed {
+								c.IdempotencyKey = strconv.FormatUint(rand.Uint64(), 16)
+							}
+							commands[i] = c.Encode()
+						}
+						_, err := s.Apply(commands, []byte("position"))
+						ok(b, err)
+					}
+					b.ReportMetric(float64(b.N*len(commands))/b.Elapsed().Seconds(), "writes/s")
+				})
+			}
+		})
+	}
+}

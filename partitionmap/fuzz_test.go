@@ -1,0 +1,94 @@
+package partitionmap
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/snapshot"
+)
+
+func seedCommands() []Command {
+	d := dice{rand.New(rand.NewPCG(1, 1))}
+	standbys := api.Change{Partition: "p7", Update: api.Update{Standbys: api.Some([]string{"s5"}), InSync: api.Some([]string{"s5"})}}
+	commands := []Command{{Operation: Tick{}}, {Operation: Sweep{}}, {Operation: write(standbys), IdempotencyKey: "a"}}
+	for range 30 {
+		commands = append(commands, Command{Time: noon, Actor: "ann", Operation: d.operation(3)})
+	}
+	return commands
+}
+
+// FuzzCommand holds that whatever decodes also applies: no command may stop a node.
+func FuzzCommand(f *testing.F) {
+	for _, c := range seedCommands() {
+		f.Add(c.Encode())
+	}
+	n := newNode(f)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		c, err := DecodeCommand(data)
+		if err != nil {
+			return
+		}
+		again, err := DecodeCommand(c.Encode())
+		ok(t, err)
+		equal(t, again, c)
+		if op, creates := c.Operation.(PutMap); !creates || op.Settings.Partitions.Value < 1000 {
+			node{n.Store, t}.run(c)
+		}
+	})
+}
+
+func FuzzResult(f *testing.F) {
+	n := newNode(f)
+	for _, c := range seedCommands() {
+		f.Add(n.run(c).Encode())
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if result, err := DecodeResult(data); err == nil {
+			again, err := DecodeResult(result.Encode())
+			ok(t, err)
+			equal(t, again, result)
+		}
+	})
+}
+
+// FuzzStoredValue puts any value under each kind of key, and reads it every way.
+// Errors are expected; a panic or an endless walk is not.
+func FuzzStoredValue(f *testing.F) {
+	n := newNode(f)
+	for _, c := range seedCommands()[:10] {
+		n.run(c)
+	}
+	var keys [][]byte
+	ok(f, snapshot.Read(bytes.NewReader(n.stream()), func(key, value []byte) error {
+		f.Add(uint8(len(keys)), bytes.Clone(value))
+		keys = append(keys, bytes.Clone(key))
+		return nil
+	}))
+	f.Fuzz(func(t *testing.T, which uint8, value []byte) {
+		key := keys[int(which)%len(keys)]
+		_, _ = decodePart(key, string(value))
+		overlay := n.db.NewIndexedBatch()
+		ok(t, overlay.Set(key, value, nil))
+		it, err := overlay.NewIter(nil)
+		ok(t, err)
+		v := &View{store: n.Store, it: it}
+		defer func() { ok(t, v.Close()) }()
+		if v.globals, err = readGlobals(v); err != nil {
+			return
+		}
+		_, _ = v.Maps()
+		m, err := v.Map(api.DefaultMap)
+		if err != nil {
+			return
+		}
+		_, _ = m.Changes(0)
+		for _, partition := range append([]string{"", "p7"}, somePartitions...) {
+			_, _ = m.History(HistoryQuery{Partition: partition})
+			for range m.List(Filter{Prefix: partition}) {
+				continue
+			}
+		}
+	})
+}
