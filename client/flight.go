@@ -25,6 +25,7 @@ type flight struct {
 
 	waiting int  // callers that have not left
 	landed  bool // the calls have their results
+	retried bool
 	// exposed is true while an attempt at a write is under way or unresolved.
 	// The batch is then fixed, since it must be repeated whole under its key.
 	exposed bool
@@ -55,7 +56,7 @@ func (f *flight) fly() {
 	f.sharer.mu.Lock()
 	defer f.sharer.mu.Unlock()
 	f.landed = true
-	if err == nil {
+	if err == nil && f.retried {
 		f.lane.last = nil
 	}
 	for i, c := range f.calls {
@@ -91,7 +92,7 @@ func (f *flight) depart(req *request) bool {
 func (f *flight) failed(state gaveUpError) {
 	f.sharer.mu.Lock()
 	defer f.sharer.mu.Unlock()
-	f.exposed, f.lane.last = state.unresolved, state.last
+	f.exposed, f.retried, f.lane.last = state.unresolved, true, state.last
 }
 
 func (f *flight) encode() []byte {

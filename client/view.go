@@ -4,7 +4,6 @@ import (
 	"hash/maphash"
 	"iter"
 	"math/bits"
-	"slices"
 	"strconv"
 	"unique"
 
@@ -37,17 +36,19 @@ type View struct {
 
 type branch [fanout]shard
 
-// shard is a small hash table with linear probing.
-type shard struct {
-	entries []entry
-	index   []uint16 // 1 + a position in entries, or 0; at most half full
-}
+// shard is a small hash table with linear probing. One entry is always vacant.
+type shard []entry
 
 type entry struct {
-	partition string
+	// code is the name itself if it is short, which spares a lookup its second
+	// cache miss, and otherwise the name's hash.
+	code      uint64
+	partition string                // "" if vacant
 	owner     unique.Handle[string] // the zero Handle marks a deletion, in a draft only
 	epoch     api.Revision
 }
+
+const shortNameBytes = 8
 
 func (e *entry) route() Route {
 	return Route{Partition: e.partition, Owner: e.owner.Value(), Epoch: e.epoch}
@@ -61,9 +62,10 @@ func (v *View) Len() int { return v.count }
 
 // Lookup returns a partition's route. It is false if there is no such partition.
 func (v *View) Lookup(partition string) (Route, bool) {
-	hash := maphash.String(v.seed, partition)
+	code := v.code(partition)
+	hash := scatter(code)
 	if b := v.branches[hash%fanout]; b != nil {
-		if e := b[hash/fanout%fanout].find(hash, partition); e != nil {
+		if e := b[hash/fanout%fanout].find(code, partition); e != nil && e.partition != "" {
 			return e.route(), true
 		}
 	}
@@ -85,8 +87,8 @@ func (v *View) All() iter.Seq[Route] {
 	return func(yield func(Route) bool) {
 		for _, b := range v.branches {
 			for i := 0; b != nil && i < fanout; i++ {
-				for _, e := range b[i].entries {
-					if !yield(e.route()) {
+				for _, e := range b[i] {
+					if e.partition != "" && !yield(e.route()) {
 						return
 					}
 				}
@@ -95,115 +97,37 @@ func (v *View) All() iter.Seq[Route] {
 	}
 }
 
-// probe returns where a search starts, from the bits that did not choose the shard.
-func probe(hash uint64) int { return int(hash >> 40) }
+func (v *View) code(partition string) (code uint64) {
+	if len(partition) > shortNameBytes {
+		return maphash.String(v.seed, partition)
+	}
+	for i := range len(partition) {
+		code = code<<8 | uint64(partition[i])
+	}
+	return code
+}
 
-func (s *shard) find(hash uint64, partition string) *entry {
-	if len(s.index) == 0 {
+// scatter spreads codes that differ in a few bits. Its low bits choose a shard,
+// and its high ones a place in it.
+func scatter(code uint64) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	high, low := bits.Mul64(code, odd)
+	high, low = bits.Mul64(high^low, odd)
+	return high ^ low
+}
+
+// find returns a partition's entry, or the vacant one where it belongs. It is nil for an empty shard.
+func (s shard) find(code uint64, partition string) *entry {
+	if len(s) == 0 {
 		return nil
 	}
-	for at := probe(hash); ; at++ {
-		position := s.index[at&(len(s.index)-1)]
-		if position == 0 {
-			return nil
+	for at, _ := bits.Mul64(scatter(code), uint64(len(s))); ; at++ {
+		if at == uint64(len(s)) {
+			at = 0
 		}
-		if e := &s.entries[position-1]; e.partition == partition {
+		e := &s[at]
+		if e.code == code && len(e.partition) == len(partition) && (len(partition) <= shortNameBytes || e.partition == partition) || e.partition == "" {
 			return e
 		}
 	}
-}
-
-func (s *shard) link(hash uint64, position int) {
-	at := probe(hash)
-	for s.index[at&(len(s.index)-1)] != 0 {
-		at++
-	}
-	s.index[at&(len(s.index)-1)] = uint16(position + 1)
-}
-
-func (s *shard) reindex(seed maphash.Seed) {
-	s.index = make([]uint16, 4<<bits.Len(uint(len(s.entries))))
-	for position, e := range s.entries {
-		s.link(maphash.String(seed, e.partition), position)
-	}
-}
-
-// draft is the next View while it is being made. Nobody else sees it.
-type draft struct {
-	view        View
-	ownBranches [fanout]bool
-	ownShards   map[*shard]bool // true if it holds a deletion
-}
-
-func newDraft(from *View) *draft { return &draft{view: *from, ownShards: map[*shard]bool{}} }
-
-func emptyDraft() *draft { return newDraft(&View{seed: maphash.MakeSeed()}) }
-
-// own returns the shard of a hash, copying it and its branch the first time.
-func (d *draft) own(hash uint64) *shard {
-	if at := hash % fanout; !d.ownBranches[at] {
-		copied := new(branch)
-		if shared := d.view.branches[at]; shared != nil {
-			*copied = *shared
-		}
-		d.view.branches[at], d.ownBranches[at] = copied, true
-	}
-	s := &d.view.branches[hash%fanout][hash/fanout%fanout]
-	if _, owned := d.ownShards[s]; !owned {
-		s.entries, s.index, d.ownShards[s] = slices.Clone(s.entries), slices.Clone(s.index), false
-	}
-	return s
-}
-
-// set stores a record, or deletes the partition if it is nil, and reports
-// whether its route changed. A draft takes each partition once.
-func (d *draft) set(partition string, record *api.Record) bool {
-	hash := maphash.String(d.view.seed, partition)
-	s := d.own(hash)
-	e := s.find(hash, partition)
-	if record == nil {
-		if e != nil {
-			e.owner, d.ownShards[s] = unique.Handle[string]{}, true
-			d.view.count--
-		}
-		return e != nil
-	}
-	next := entry{partition: partition, owner: unique.Make(record.Owner), epoch: record.Epoch}
-	if e != nil {
-		changed := *e != next
-		e.owner, e.epoch = next.owner, next.epoch
-		return changed
-	}
-	d.view.count++
-	if s.entries = append(s.entries, next); 2*len(s.entries) > len(s.index) {
-		s.reindex(d.view.seed)
-	} else {
-		s.link(hash, len(s.entries)-1)
-	}
-	return true
-}
-
-func (d *draft) configure(settings *api.Map) {
-	if settings == nil {
-		return
-	}
-	d.view.slots, d.view.hash = settings.Partitions, settings.Hash
-	if settings.Hash.Check(settings.Partitions) != nil {
-		d.view.slots = 0 // a later version's hash: no answer beats a wrong one
-	}
-}
-
-// finish returns the draft as a View, and must be the last use of it.
-func (d *draft) finish(revision api.Revision) *View {
-	for s, deletions := range d.ownShards {
-		if deletions {
-			s.entries = slices.DeleteFunc(s.entries, func(e entry) bool { return e.owner == unique.Handle[string]{} })
-			s.reindex(d.view.seed)
-		}
-		if spare := cap(s.entries) - len(s.entries); spare > len(s.entries)/4 {
-			s.entries = slices.Clone(s.entries)
-		}
-	}
-	d.view.revision = revision
-	return new(d.view)
 }

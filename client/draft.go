@@ -1,0 +1,108 @@
+package client
+
+import (
+	"hash/maphash"
+	"slices"
+	"unique"
+
+	"github.com/partmap/partmap/api"
+)
+
+// draft is the next View while it is being made. Nobody else sees it.
+type draft struct {
+	view        View
+	ownBranches [fanout]bool
+	ownShards   map[*shard]*occupancy
+}
+
+// occupancy counts a shard's entries that are not vacant, and the deletions among them.
+type occupancy struct{ used, deleted int }
+
+func newDraft(from *View) *draft { return &draft{view: *from, ownShards: map[*shard]*occupancy{}} }
+
+func emptyDraft() *draft { return newDraft(&View{seed: maphash.MakeSeed()}) }
+
+// own returns the shard of a code, copying it and its branch the first time.
+func (d *draft) own(code uint64) (*shard, *occupancy) {
+	hash := scatter(code)
+	if at := hash % fanout; !d.ownBranches[at] {
+		copied := new(branch)
+		if shared := d.view.branches[at]; shared != nil {
+			*copied = *shared
+		}
+		d.view.branches[at], d.ownBranches[at] = copied, true
+	}
+	s := &d.view.branches[hash%fanout][hash/fanout%fanout]
+	o := d.ownShards[s]
+	if o == nil {
+		o = new(occupancy)
+		*s, d.ownShards[s] = slices.Clone(*s), o
+		for _, e := range *s {
+			if e.partition != "" {
+				o.used++
+			}
+		}
+	}
+	return s, o
+}
+
+// set stores a record, or deletes the partition if it is nil, and reports
+// whether its route changed. A draft takes each partition once.
+func (d *draft) set(partition string, record *api.Record) bool {
+	code := d.view.code(partition)
+	s, o := d.own(code)
+	e := s.find(code, partition)
+	exists := e != nil && e.partition != ""
+	if record == nil {
+		if exists {
+			e.owner = unique.Handle[string]{}
+			o.deleted++
+			d.view.count--
+		}
+		return exists
+	}
+	if !exists {
+		if 4*(o.used+1) > 3*len(*s) {
+			s.resize(o, 2*(o.used+1))
+			e = s.find(code, partition)
+		}
+		e.code, e.partition = code, partition
+		o.used++
+		d.view.count++
+	}
+	before := *e
+	e.owner, e.epoch = unique.Make(record.Owner), record.Epoch
+	return *e != before
+}
+
+// resize rebuilds a shard without its deletions.
+func (s *shard) resize(o *occupancy, size int) {
+	resized := make(shard, size)
+	for _, e := range *s {
+		if e.owner != (unique.Handle[string]{}) {
+			*resized.find(e.code, e.partition) = e
+		}
+	}
+	*s, *o = resized, occupancy{used: o.used - o.deleted}
+}
+
+func (d *draft) configure(settings *api.Map) {
+	if settings == nil {
+		return
+	}
+	d.view.slots, d.view.hash = settings.Partitions, settings.Hash
+	if settings.Hash.Check(settings.Partitions) != nil {
+		d.view.slots = 0 // a later version's hash: no answer beats a wrong one
+	}
+}
+
+// finish returns the draft as a View, and must be the last use of it.
+func (d *draft) finish(revision api.Revision) *View {
+	for s, o := range d.ownShards {
+		if snug := 3*(o.used-o.deleted)/2 + 1; o.deleted > 0 || len(*s) > snug {
+			s.resize(o, snug)
+		}
+	}
+	d.view.revision = revision
+	return new(d.view)
+}

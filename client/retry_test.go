@@ -1,0 +1,179 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/client"
+)
+
+// writes are the two ways in which a write travels.
+var writes = map[string]func(context.Context, *client.Client) error{
+	"shared": func(ctx context.Context, c *client.Client) error {
+		_, err := c.Set(ctx, "p7", "s4")
+		return err
+	},
+	"alone": func(ctx context.Context, c *client.Client) error {
+		_, err := c.Apply(ctx, api.Batch{Changes: []api.Change{api.Move("p7", "s4")}})
+		return err
+	},
+}
+
+func TestAWriteMovesOnUnderOneKey(t *testing.T) {
+	t.Parallel()
+	for name, write := range writes {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cutAnswer := func(x *exchange) { _, _ = x.w.Write([]byte(`{"revision":`)) }
+			endpoints := []string{deadEndpoint(t)}
+			var nodes []*fake
+			for _, step := range []func(*exchange){freeze, hangUp, cutAnswer, refuse(api.NoQuorum), refuse(api.OutcomeUnknown), refuse(api.NoSpace), succeed} {
+				nodes = append(nodes, newFake(t, step))
+				endpoints = append(endpoints, nodes[len(nodes)-1].URL)
+			}
+			must(t, write(t.Context(), connect(t, client.Config{NodeTimeout: 300 * time.Millisecond}, endpoints...)))
+			last := nodes[len(nodes)-1].requests()[0]
+			for i, node := range nodes {
+				eventually(t, "each node is asked", func() bool { return len(node.requests()) > 0 })
+				if x := node.requests()[0]; x.key == "" || x.key != last.key || x.body != last.body {
+					t.Errorf("node %d got %q under key %q, and the last one %q under %q", i, x.body, x.key, last.body, last.key)
+				}
+			}
+		})
+	}
+}
+
+func TestTheOutcomeIsUnknownOnlyWhileAnAttemptIsUnresolved(t *testing.T) {
+	t.Parallel()
+	proxy := func(status int) func(*exchange) { return func(x *exchange) { http.Error(x.w, "no", status) } }
+	type steps = []func(*exchange)
+	for name, c := range map[string]struct {
+		steps steps
+		want  error
+	}{
+		"a refused dial":             {nil, client.ErrUnavailable},
+		"503s":                       {steps{refuse(api.NoQuorum), refuse(api.ShuttingDown)}, client.ErrUnavailable},
+		"429s":                       {steps{refuse(api.Overloaded)}, client.ErrUnavailable},
+		"507":                        {steps{refuse(api.NoSpace)}, api.NoSpace},
+		"504, then 503s":             {steps{refuse(api.OutcomeUnknown), refuse(api.NoQuorum)}, client.ErrOutcomeUnknown},
+		"500, then 503s":             {steps{refuse(api.Internal), refuse(api.NoQuorum)}, client.ErrOutcomeUnknown},
+		"504, then 507s":             {steps{refuse(api.OutcomeUnknown), refuse(api.NoSpace)}, client.ErrOutcomeUnknown},
+		"504, then 403s":             {steps{refuse(api.OutcomeUnknown), refuse(api.Forbidden)}, client.ErrOutcomeUnknown},
+		"504, then a stranger's 404": {steps{refuse(api.OutcomeUnknown), proxy(http.StatusNotFound)}, client.ErrOutcomeUnknown},
+		"a hang-up, then 503s":       {steps{hangUp, refuse(api.NoQuorum)}, client.ErrOutcomeUnknown},
+		"a proxy's 503":              {steps{proxy(http.StatusServiceUnavailable)}, client.ErrOutcomeUnknown},
+		"silence":                    {steps{freeze}, client.ErrOutcomeUnknown},
+		"504, then the first result": {steps{refuse(api.OutcomeUnknown), refuse(api.ConditionFailed)}, client.ErrConditionFailed},
+	} {
+		for way, write := range writes {
+			t.Run(name+"/"+way, func(t *testing.T) {
+				t.Parallel()
+				endpoint := deadEndpoint(t)
+				if c.steps != nil {
+					endpoint = newFake(t, c.steps...).URL
+				}
+				// On a slow machine the deadline can fall inside an attempt, which is then truly unresolved.
+				var err error
+				for limit := 200 * time.Millisecond; ; limit *= 2 {
+					ctx, cancel := context.WithTimeout(t.Context(), limit)
+					err = write(ctx, connect(t, patient, endpoint))
+					cancel()
+					if errors.Is(err, c.want) || errors.Is(c.want, client.ErrOutcomeUnknown) && limit > time.Second || limit > 3*time.Second {
+						break
+					}
+				}
+				wantError(t, err, c.want)
+				if errors.Is(err, client.ErrOutcomeUnknown) {
+					wantError(t, err, context.DeadlineExceeded, client.ErrUnavailable, api.NoQuorum)
+				}
+			})
+		}
+	}
+}
+
+func TestARefusedRedialDoesNotHideALostAttempt(t *testing.T) {
+	t.Parallel()
+	var node *fake
+	node = newFake(t, succeed, func(x *exchange) {
+		node.Listener.Close()
+		hangUp(x)
+	})
+	c := connect(t, client.Config{Timeout: time.Second}, node.URL)
+	must(t, writes["alone"](t.Context(), c)) // leaves a connection, on which net/http retries by itself
+	wantError(t, writes["alone"](t.Context(), c), client.ErrOutcomeUnknown)
+}
+
+func TestAFailedReadIsNeverUnknown(t *testing.T) {
+	t.Parallel()
+	c := connect(t, client.Config{Timeout: 200 * time.Millisecond}, newFake(t, hangUp, freeze).URL)
+	_, err := c.Get(t.Context(), "p7")
+	wantError(t, err, client.ErrUnavailable, client.ErrOutcomeUnknown)
+}
+
+func TestCallersInAHurryStillLeaveAFrozenNode(t *testing.T) {
+	t.Parallel()
+	for name, write := range writes {
+		c := connect(t, client.Config{NodeTimeout: time.Hour}, newFake(t, freeze).URL, newFake(t, succeed).URL)
+		eventually(t, name+" write succeeds", func() bool {
+			ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+			defer cancel()
+			return write(ctx, c) == nil
+		})
+	}
+}
+
+func TestLargeAndSlowRequestsGetMoreTime(t *testing.T) {
+	t.Parallel()
+	node := newFake(t, refuse(api.OutcomeUnknown), refuse(api.OutcomeUnknown), succeed)
+	var batch api.Batch
+	for i := range 30_000 { // about 1 MiB
+		batch.Changes = append(batch.Changes, api.Move(api.SlotName(i), "s1"))
+	}
+	_, err := connect(t, client.Config{}, node.URL).Apply(t.Context(), batch)
+	must(t, err)
+	least := 2 * client.DefaultNodeTimeout
+	for i, x := range node.requests()[:3] {
+		given, err := time.ParseDuration(x.r.URL.Query().Get("timeout"))
+		if must(t, err); given < least {
+			t.Errorf("attempt %d was given %v, want at least %v", i, given, least)
+		}
+		least = 2 * given
+	}
+}
+
+func TestTheClientFindsTheLeader(t *testing.T) {
+	t.Parallel()
+	leader := newFakeAs(t, api.Leader, succeed)
+	c := connect(t, patient, newFake(t, succeed).URL, deadEndpoint(t), leader.URL)
+	eventually(t, "a call goes to the leader", func() bool {
+		must(t, writes["shared"](t.Context(), c))
+		return len(leader.requests()) > 0
+	})
+}
+
+func TestCloseEndsCalls(t *testing.T) {
+	t.Parallel()
+	for _, write := range writes {
+		node := newFake(t, freeze)
+		c := connect(t, patient, node.URL)
+		result := make(chan error)
+		go func() { result <- write(t.Context(), c) }()
+		eventually(t, "the write arrives", func() bool { return len(node.requests()) > 0 })
+		c.Close()
+		err := <-result
+		wantError(t, err, client.ErrClosed)
+		wantError(t, err, client.ErrOutcomeUnknown)
+		wantError(t, write(t.Context(), c), client.ErrClosed, client.ErrOutcomeUnknown)
+	}
+}
+
+func TestBadEndpointsAreRefused(t *testing.T) {
+	for _, endpoint := range []string{"", ":7400", "ftp://127.0.0.1", "127.0.0.1:port", "http://127.0.0.1?x=1"} {
+		_, err := client.New(client.Config{Endpoints: []string{endpoint}})
+		wantError(t, err, client.ErrInvalid)
+	}
+}

@@ -1,0 +1,133 @@
+package client
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"runtime"
+	"testing"
+
+	"github.com/partmap/partmap/api"
+)
+
+func TestViewsMatchAPlainMapAndNeverChange(t *testing.T) {
+	const names = 30_000 // several to a shard
+	random := rand.New(rand.NewPCG(1, 2))
+	nameOf := func(n int) string { return []string{"", "ord", "a-long-name-"}[n%3] + api.SlotName(n) }
+	views, models := []*View{emptyDraft().finish(0)}, []map[string]Route{{}}
+	for revision := range api.Revision(12) {
+		next, model := newDraft(views[revision]), maps.Clone(models[revision])
+		for _, n := range random.Perm(names)[:1+random.IntN(names)] {
+			name := nameOf(n)
+			before := model[name]
+			var record *api.Record
+			if delete(model, name); random.IntN(3) > 0 {
+				record = &api.Record{Owner: []string{"", "s1"}[random.IntN(2)], Epoch: api.Revision(random.IntN(2))}
+				model[name] = Route{Partition: name, Owner: record.Owner, Epoch: record.Epoch}
+			}
+			if changed := next.set(name, record); changed != (before != model[name]) {
+				t.Fatalf("from %v to %v, changed is %v", before, model[name], changed)
+			}
+		}
+		views, models = append(views, next.finish(revision+1)), append(models, model)
+	}
+	for i, view := range views {
+		all := map[string]Route{}
+		for route := range view.All() {
+			all[route.Partition] = route
+		}
+		if view.Len() != len(models[i]) || !maps.Equal(all, models[i]) {
+			t.Fatalf("view %d has %d routes and says %d, want %d", i, len(all), view.Len(), len(models[i]))
+		}
+		for _, stranger := range []string{"", "\x00p0", "p0\x00"} {
+			if route, ok := view.Lookup(stranger); ok {
+				t.Fatalf("%q found %v", stranger, route)
+			}
+		}
+		for n := range names {
+			want, exists := models[i][nameOf(n)]
+			if got, ok := view.Lookup(nameOf(n)); got != want || ok != exists {
+				t.Fatalf("view %d has %v, want %v", i, got, want)
+			}
+		}
+	}
+}
+
+func fixedRouter(partitions int, hash api.Hash) *Router {
+	next := emptyDraft()
+	next.configure(&api.Map{Partitions: partitions, Hash: hash})
+	for n := range partitions {
+		next.set(api.SlotName(n), &api.Record{Owner: fmt.Sprint("s", n%1000)})
+	}
+	r := new(Router)
+	r.view.Store(next.finish(1))
+	return r
+}
+
+func TestLookupsDoNotAllocate(t *testing.T) {
+	for _, hash := range []api.Hash{api.XXHash, api.KafkaMurmur2, api.KafkaCRC32, api.RedisCRC16} {
+		r := fixedRouter(api.RedisSlots, hash)
+		var named, located Route
+		name := api.SlotName(hash.Slot("user:42", api.RedisSlots))
+		allocations := testing.AllocsPerRun(10, func() {
+			named, _ = r.Lookup(name)
+			located, _ = r.Locate("user:42")
+		})
+		if allocations != 0 || located != named || named.Partition != name {
+			t.Errorf("%s: %v and %v took %v allocations", hash, named, located, allocations)
+		}
+	}
+}
+
+func TestAnUnknownHashLocatesNothing(t *testing.T) {
+	if route, ok := fixedRouter(4, "a-later-hash").Locate("key"); ok {
+		t.Errorf("got %v", route)
+	}
+}
+
+// BenchmarkRouter asks in random order, so that it pays for its cache misses.
+func BenchmarkRouter(b *testing.B) {
+	for _, partitions := range []int{100_000, 1_000_000} {
+		before := heapBytes()
+		r := fixedRouter(partitions, api.XXHash)
+		size := float64(heapBytes()-before) / float64(partitions)
+		names, plain := make([]string, partitions), make(map[string]Route)
+		for i, n := range rand.Perm(partitions) {
+			names[i] = api.SlotName(n)
+		}
+		for route := range r.View().All() {
+			plain[route.Partition] = route
+		}
+		run := func(name string, each func(string) (Route, bool)) {
+			b.Run(fmt.Sprint(name, "/", partitions), func(b *testing.B) {
+				b.ReportAllocs()
+				defer ReportCPU(b)()
+				for i := 0; b.Loop(); i++ {
+					if i == len(names) {
+						i = 0
+					}
+					if _, ok := each(names[i]); !ok {
+						b.Fatal("no route")
+					}
+				}
+				b.ReportMetric(size, "B/partition")
+			})
+		}
+		run("GoMap", func(name string) (Route, bool) { route, ok := plain[name]; return route, ok })
+		run("Lookup", r.Lookup)
+		run("Locate", r.Locate)
+		run("Change", func(name string) (Route, bool) {
+			next := newDraft(r.View())
+			next.set(name, &api.Record{Owner: "s1", Epoch: 2})
+			r.view.Store(next.finish(2))
+			return Route{}, true
+		})
+	}
+}
+
+func heapBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
