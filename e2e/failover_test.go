@@ -51,7 +51,7 @@ func TestFailoverDoesNotWaitForTheElectionTimeout(t *testing.T) {
 
 func TestARollingRestartFailsNoRequestAtTheNodesThatAreUp(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, 3, direct, "--snapshot-every", "200")
+	c := startCluster(t, 3, direct)
 	c[0].set("p7", "s4")
 	for _, n := range c {
 		up := c.without(n)

@@ -63,7 +63,7 @@ func (e endpoint) send(request, body string, headers ...string) answer {
 		name, value, _ := strings.Cut(header, ": ")
 		req.Header.Set(name, value)
 	}
-	return answerOf(e.client.Do(req)) //nolint:bodyclose // answerOf closes it
+	return answerOf(e.client.Do(req))
 }
 
 func answerOf(response *http.Response, err error) answer {

@@ -105,13 +105,15 @@ func TestAKillDuringTheFirstStartIsHarmless(t *testing.T) {
 
 func TestManyWritesLeaveTheLogAndMemoryBounded(t *testing.T) {
 	// Not parallel: it takes all the processors there are.
-	const writers, maxLogBytes, maxResidentBytes = 256, 48 << 20, 400 << 20
-	writes := sized(200_000, 5_000)
+	if testing.Short() {
+		t.Skip("fewer writes could not reach the bounds")
+	}
+	const writes, writers, maxLogBytes, maxResidentBytes = 200_000, 256, 48 << 20, 256 << 20
 	c := startCluster(t, 5, direct, "--snapshot-every", "1000", "--history-limit", "1000")
 	leader := c.leader()
 
 	// The padding makes an uncut log twice the bound.
-	padding := strings.Repeat("x", 2*maxLogBytes/200_000)
+	padding := strings.Repeat("x", 2*maxLogBytes/writes)
 	var running sync.WaitGroup
 	for writer := range writers {
 		running.Go(func() {
@@ -124,7 +126,7 @@ func TestManyWritesLeaveTheLogAndMemoryBounded(t *testing.T) {
 		})
 	}
 	running.Wait()
-	if list := c.converged(); list.Revision != api.Revision(writes) {
+	if list := c.converged(); list.Revision != writes {
 		t.Errorf("%d writes led to revision %d", writes, list.Revision)
 	}
 	for _, n := range c {

@@ -123,7 +123,7 @@ func TestBadInputNeverReachesTheLog(t *testing.T) {
 	cutOff := n.sendPartly("PUT /v1/partitions/p7", "s9")
 	must(t, cutOff.CloseWrite())
 	for _, conn := range sized([]*net.TCPConn{cutOff, slow}, []*net.TCPConn{cutOff}) {
-		if a := answerOf(http.ReadResponse(bufio.NewReader(conn), nil)); a.status/100 != 4 || a.code() == "" { //nolint:bodyclose // answerOf closes it
+		if a := answerOf(http.ReadResponse(bufio.NewReader(conn), nil)); a.status/100 != 4 || a.code() == "" {
 			t.Errorf("a body that never ends got %v, want a 4xx problem", a)
 		}
 	}

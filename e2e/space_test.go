@@ -77,7 +77,7 @@ func TestLowSpaceRefusesWritesWhileReadsGoOn(t *testing.T) {
 	awaitWrite := func(want api.Code) {
 		eventually(t, func() error {
 			if a := n.send("PUT /v1/partitions/p8", "s1"); a.err != nil || a.code() != want {
-				return fmt.Errorf("a write got %v, want %q", a, want)
+				return fmt.Errorf("a write got %v, want %q", a, string(want))
 			}
 			return nil
 		})

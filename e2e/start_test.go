@@ -75,6 +75,12 @@ func TestANodeOfAnotherClusterDisturbsNobody(t *testing.T) {
 	c[:2].leader().set("p7", "s4")
 	stranger.awaitLog("different clusters")
 	stranger.want(http.StatusNotFound, "GET /v1/partitions/p7?consistency=stale", "")
+
+	// Putting the flag right is not enough, and the node says so.
+	stranger.terminate()
+	stranger.flags[len(stranger.flags)-1] = c[0].flags[len(c[0].flags)-1]
+	stranger.start()
+	stranger.awaitLog("ignoring --cluster")
 }
 
 // startDev returns the curl lines that dev printed.

@@ -44,15 +44,15 @@ func connect(t *testing.T, addresses ...string) *client.Client {
 	return c
 }
 
-func set(t *testing.T, c *client.Client, partition, owner string) {
+func moveP7(t *testing.T, c *client.Client, owner string) {
 	t.Helper()
-	_, err := c.Set(t.Context(), partition, owner)
+	_, err := c.Set(t.Context(), "p7", owner)
 	must(t, err)
 }
 
-func wantOwner(t *testing.T, c *client.Client, partition, owner string) {
+func wantP7At(t *testing.T, c *client.Client, owner string) {
 	t.Helper()
-	if record, err := c.Get(t.Context(), partition); err != nil || record.Owner != owner {
+	if record, err := c.Get(t.Context(), "p7"); err != nil || record.Owner != owner {
 		t.Fatalf("got %+v, %v; want the owner %s", record, err, owner)
 	}
 }
@@ -72,13 +72,13 @@ func TestANodeRestartsWithItsData(t *testing.T) {
 	cfg := onFreePorts(t)
 	node, err := Start(cfg, Options{})
 	must(t, err)
-	set(t, connect(t, node.Address()), "p7", "s4")
+	moveP7(t, connect(t, node.Address()), "s4")
 	must(t, node.Stop())
 
 	node, err = Start(cfg, Options{})
 	must(t, err)
 	defer func() { must(t, node.Stop()) }()
-	wantOwner(t, connect(t, node.Address()), "p7", "s4")
+	wantP7At(t, connect(t, node.Address()), "s4")
 }
 
 func TestATakenPortLeavesNoDataDirectory(t *testing.T) {
@@ -104,18 +104,18 @@ func TestEachLocalNodeStopsAndComesBack(t *testing.T) {
 	for i, name := range cluster.Names() {
 		must(t, cluster.StopNode(name))
 		for range 20 { // enough to need a snapshot
-			set(t, all, "p7", "s4")
+			moveP7(t, all, "s4")
 		}
-		set(t, all, "p7", name)
+		moveP7(t, all, name)
 		must(t, cluster.StartNode(name))
-		wantOwner(t, connect(t, cluster.Addresses()[i]), "p7", name)
+		wantP7At(t, connect(t, cluster.Addresses()[i]), name)
 	}
 }
 
 func TestALocalClusterRestartsOnOtherPorts(t *testing.T) {
 	template := onFreePorts(t)
 	cluster := startLocal(t, template, 2)
-	set(t, connect(t, cluster.Addresses()...), "p7", "s4")
+	moveP7(t, connect(t, cluster.Addresses()...), "s4")
 	if _, err := StartLocal(LocalOptions{Template: template}); err == nil || !strings.Contains(err.Error(), "in use by another node") {
 		t.Errorf("a second cluster in the same directory: %v", err)
 	}
@@ -124,5 +124,5 @@ func TestALocalClusterRestartsOnOtherPorts(t *testing.T) {
 	if _, err := StartLocal(LocalOptions{Template: template, Nodes: 5}); err == nil || !strings.Contains(err.Error(), "2 nodes, not 5") {
 		t.Errorf("another size: %v", err)
 	}
-	wantOwner(t, connect(t, startLocal(t, template, 0).Addresses()[1]), "p7", "s4")
+	wantP7At(t, connect(t, startLocal(t, template, 0).Addresses()[1]), "s4")
 }

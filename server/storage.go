@@ -43,12 +43,15 @@ func (s *Server) openStorage(clusterID string) (*storage, error) {
 }
 
 func (s *storage) open(cfg config.Node, clusterID string, options partitionmap.Options) (err error) {
+	identity, founders := founding(cfg)
+	identity.ClusterID = cmp.Or(clusterID, identity.ClusterID)
 	if !s.dir.Initialized() {
-		identity, founders := founding(cfg)
-		identity.ClusterID = cmp.Or(clusterID, identity.ClusterID)
 		if err := s.dir.Initialize(identity, func() error { return s.found(founders, options) }); err != nil {
 			return err
 		}
+	} else if len(founders) > 1 && identity.ClusterID != s.dir.Identity().ClusterID {
+		options.Logger.Warn("ignoring --cluster: the data directory belongs to a cluster that was founded otherwise; "+
+			"to found this one, start with an empty --data-dir", "data_dir", cfg.DataDir)
 	}
 	if s.log, s.saved, err = wal.Open(s.dir.LogPath(), options.Logger); err != nil {
 		return err
