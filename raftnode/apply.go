@@ -24,16 +24,21 @@ type answer struct {
 // apply hands committed entries to the applier. Changes of membership take
 // effect here and now, because Raft's next decision may depend on them.
 func (c *Core) apply(entries []*pb.Entry) error {
-	if len(entries) == 0 {
-		return nil
-	}
 	var b batch
-	for _, entry := range entries {
+	for i, entry := range entries {
 		if err := c.addToBatch(&b, entry); err != nil {
 			return fmt.Errorf("apply entry %d: %w", entry.GetIndex(), err)
 		}
 		c.position.EntryID = EntryID{Index: entry.GetIndex(), Term: entry.GetTerm()}
+		if b.bytes >= maxBatchBytes || i == len(entries)-1 {
+			c.submitBatch(b)
+			b = batch{}
+		}
 	}
+	return nil
+}
+
+func (c *Core) submitBatch(b batch) {
 	c.position.installed = false
 	c.cutter.unflushedBytes += b.bytes
 	c.backlogBytes.Add(b.bytes)
@@ -55,7 +60,6 @@ func (c *Core) apply(entries []*pb.Entry) error {
 		}
 		return nil
 	})
-	return nil
 }
 
 func (c *Core) addToBatch(b *batch, entry *pb.Entry) error {

@@ -42,6 +42,7 @@ const (
 	MaxCommandBytes = 40 << 20
 
 	maxBundleBytes      = 1 << 20   // commands packed into one entry, unless one alone is larger
+	maxBatchBytes       = 1 << 20   // entries applied in one call, likewise
 	maxMessageBytes     = 1 << 20   // entries sent in one append, likewise
 	maxInflightMessages = 512       // appends that a follower has not yet acknowledged
 	maxInflightBytes    = 16 << 20  // and their size

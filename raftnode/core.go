@@ -2,6 +2,7 @@ package raftnode
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -86,6 +87,7 @@ func NewCore(config Config, random *rand.Rand, applier, flusher Worker) (*Core, 
 		CheckQuorum:               true,
 		StepDownOnRemoval:         true,
 		MaxSizePerMsg:             maxMessageBytes,
+		MaxCommittedSizePerReady:  math.MaxUint64, // so that a commit and its entries come together
 		MaxInflightMsgs:           maxInflightMessages,
 		MaxInflightBytes:          maxInflightBytes,
 		MaxUncommittedEntriesSize: maxUncommittedBytes,
@@ -198,7 +200,10 @@ func (c *Core) handle(ready raft.Ready) error {
 	// Most messages vouch only for our term, so unless that is new they can
 	// travel while we sync. A vote or an acknowledgement must wait: forgotten
 	// in a crash, it would give a term two leaders, or lose a committed write.
-	settled := c.term == c.storage.state.GetTerm() && c.vote == c.storage.state.GetVote()
+	// So must the news that a voter is removed: it leaves on hearing that, and
+	// a node that then forgot the commit would wait for its vote for ever.
+	changesVoters := slices.ContainsFunc(ready.CommittedEntries, isConfChange)
+	settled := !changesVoters && c.term == c.storage.state.GetTerm() && c.vote == c.storage.state.GetVote()
 	mustWait := func(m *pb.Message) bool { return !settled || vouchesForLog(m) }
 	for _, m := range ready.Messages {
 		if !mustWait(m) {
@@ -207,7 +212,6 @@ func (c *Core) handle(ready raft.Ready) error {
 	}
 
 	// Likewise, entries that were saved before can be applied meanwhile.
-	changesVoters := slices.ContainsFunc(ready.CommittedEntries, isConfChange)
 	applyEarly := !changesVoters && savedBefore(ready.CommittedEntries, ready.Entries)
 	if applyEarly {
 		if err := c.apply(ready.CommittedEntries); err != nil {
@@ -219,7 +223,6 @@ func (c *Core) handle(ready raft.Ready) error {
 		return err
 	}
 	if changesVoters {
-		// A node that forgot this commit could wait for a removed voter for ever.
 		if err := c.Log.Sync(); err != nil {
 			return fmt.Errorf("sync the log: %w", err)
 		}

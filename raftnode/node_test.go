@@ -1,0 +1,174 @@
+package raftnode
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+)
+
+// fakeDisk is a log whose syncs can be held or failed, and a state machine that echoes commands.
+type fakeDisk struct {
+	StateMachine // for snapshots, which these tests never take
+
+	mu       sync.Mutex
+	saved    Saved
+	position []byte
+	gate     chan error // unless nil, each save of entries waits for its outcome here
+}
+
+func (d *fakeDisk) Save(state *pb.HardState, entries []*pb.Entry) error {
+	d.mu.Lock()
+	gate := d.gate
+	if state != nil {
+		d.saved.State = state
+	}
+	d.mu.Unlock()
+	if gate != nil && len(entries) > 0 {
+		return <-gate
+	}
+	return nil
+}
+
+func (d *fakeDisk) holdSaves() chan<- error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.gate = make(chan error)
+	return d.gate
+}
+
+func (d *fakeDisk) Cut(base EntryID) error {
+	d.saved.Base = base
+	return nil
+}
+
+func (d *fakeDisk) Apply(commands [][]byte, position []byte) ([][]byte, error) {
+	d.position = position
+	return commands, nil
+}
+
+func (d *fakeDisk) Sync() error               { return nil }
+func (d *fakeDisk) Flush() error              { return nil }
+func (d *fakeDisk) Position() ([]byte, error) { return d.position, nil }
+
+type noPeers struct{ Transport }
+
+func (noPeers) Send(*pb.Message)         {}
+func (noPeers) SetMembership(Membership) {}
+
+func foundedConfig(t testing.TB, size int) (Config, *fakeDisk) {
+	t.Helper()
+	disk := &fakeDisk{}
+	var founders []Member
+	for i := range size {
+		founders = append(founders, Member{ID: ID(i + 1), Name: string(rune('A' + i)), Voter: true})
+	}
+	if err := Found(disk, disk, founders); err != nil {
+		t.Fatal(err)
+	}
+	return Config{
+		ID: 1, ElectionTimeout: time.Second, SnapshotEvery: 1000,
+		Log: disk, Saved: disk.saved, Machine: disk, Transport: noPeers{}, Logger: slog.New(slog.DiscardHandler),
+	}, disk
+}
+
+// runNode runs the first of size nodes, alone. The function that it returns stops it.
+func runNode(t *testing.T, size int) (*Node, *fakeDisk, func() error) {
+	t.Helper()
+	config, disk := foundedConfig(t, size)
+	node, err := New(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error, 1)
+	go func() { ended <- node.Run(ctx) }()
+	synctest.Wait()
+	return node, disk, func() error {
+		cancel()
+		return <-ended
+	}
+}
+
+func proposeAside(t *testing.T, node *Node, timeout time.Duration) <-chan error {
+	outcome := make(chan error, 1)
+	go func() {
+		ctx, cancel := context.WithTimeout(t.Context(), timeout)
+		defer cancel()
+		_, err := node.Propose(ctx, []byte("p7"))
+		outcome <- err
+	}()
+	synctest.Wait()
+	return outcome
+}
+
+func wantError(t *testing.T, what string, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func TestWriteIsNotAcknowledgedBeforeItsSync(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node, disk, stop := runNode(t, 1)
+		syncs := disk.holdSaves()
+		outcome := proposeAside(t, node, time.Hour)
+		time.Sleep(time.Minute)
+		if len(outcome) > 0 {
+			t.Error("the write was answered while its sync was under way")
+		}
+		close(syncs)
+		wantError(t, "the write", <-outcome, nil)
+		wantError(t, "stopping", stop(), nil)
+	})
+}
+
+func TestStuckDiskStillGivesTrueAnswersInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node, disk, stop := runNode(t, 1)
+		syncs := disk.holdSaves()
+		inSync, behind := proposeAside(t, node, time.Second), proposeAside(t, node, time.Second)
+		wantError(t, "the write being synced", <-inSync, ErrOutcomeUnknown)
+		wantError(t, "the write behind it", <-behind, ErrNoQuorum)
+		before := node.Applied()
+		close(syncs)
+		synctest.Wait()
+		if got := node.Applied() - before; got != 1 {
+			t.Errorf("%d entries applied afterwards, want only the one of unknown outcome", got)
+		}
+		wantError(t, "stopping", stop(), nil)
+	})
+}
+
+func TestFailedSyncStopsTheNode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node, disk, stop := runNode(t, 1)
+		syncs, broken := disk.holdSaves(), errors.New("broken disk")
+		outcome := proposeAside(t, node, time.Hour)
+		syncs <- broken
+		wantError(t, "the write", <-outcome, ErrOutcomeUnknown)
+		wantError(t, "a later write", <-proposeAside(t, node, time.Hour), ErrStopped)
+		wantError(t, "a later read", node.Barrier(t.Context()), ErrStopped)
+		wantError(t, "running", stop(), broken)
+	})
+}
+
+func TestNodeWithoutMajorityRefusesWritesAndReads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node, _, stop := runNode(t, 3)
+		wantError(t, "a write", <-proposeAside(t, node, time.Minute), ErrNoQuorum)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		wantError(t, "a read", node.Barrier(ctx), ErrNoQuorum)
+		wantError(t, "stopping", stop(), nil)
+		if left := node.core.proposer; left.pendingBytes != 0 || len(left.queue) != 0 {
+			t.Errorf("%d bytes of abandoned proposals are still held", left.pendingBytes)
+		}
+	})
+}
