@@ -51,7 +51,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitDone
 	}
 	if !parsed {
-		err = usageErrorf("%s\n\"%s --help\" shows how to use it.", strings.TrimSpace(err.Error()), cmd.CommandPath())
+		err = usageErrorf("%s\nUsage: %s; --help says more", strings.TrimSpace(err.Error()), cmd.UseLine())
 	}
 	fmt.Fprintf(stderr, "partmap: %s\n", printableLines(err.Error()))
 	return exitStatus(err)
@@ -59,7 +59,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "partmap",
+		Use:   "partmap COMMAND",
 		Short: "Keep track of which server owns each partition",
 		Long: "partmap keeps track of which server owns each partition, on a cluster that survives failures.\n\n" +
 			"Every flag has a variable: --data-dir is PARTMAP_DATA_DIR. A flag beats its variable.",
@@ -73,7 +73,7 @@ func newRootCommand() *cobra.Command {
 		newDevCommand(), newServeCommand(),
 		newGetCommand(), newSetCommand(), newDeleteCommand(), newListCommand(), newLocateCommand(),
 		newApplyCommand(), newExportCommand(), newWatchCommand(), newHistoryCommand(),
-		newMapCommand(), newStatusCommand(), newVersionCommand(),
+		newMapCommand(), newStatusCommand(), newLabCommand(), newVersionCommand(),
 	)
 	return root
 }
