@@ -98,6 +98,10 @@ func (f *clientFlags) connect() (*client.Client, error) {
 // advise adds the remedy to the errors that no node wrote.
 func advise(err error) error {
 	switch {
+	case errors.Is(err, client.ErrMapNotFound):
+		// The node's own remedy is for those who speak HTTP.
+		cause, _, _ := strings.Cut(err.Error(), ";")
+		return api.Errorf(api.MapNotFound, "%s; \"partmap map list\" shows the maps, and \"partmap map create\" makes one", cause)
 	case errors.Is(err, client.ErrOutcomeUnknown):
 		return fmt.Errorf("%w\nCheck \"partmap status\" for a leader, then \"partmap history\" before trying again", err)
 	case errors.Is(err, client.ErrUnavailable):

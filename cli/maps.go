@@ -8,7 +8,7 @@ import (
 
 func newMapCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "map",
+		Use:   "map list|create|show|delete",
 		Short: "List, create, show and delete maps",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

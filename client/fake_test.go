@@ -104,6 +104,11 @@ func refuse(code api.Code) func(*exchange) {
 	return func(x *exchange) { x.send(code.Status(), api.Errorf(code, "refused with %s", code)) }
 }
 
+func stayAway(x *exchange) {
+	x.w.Header().Set("Retry-After", "3")
+	refuse(api.Overloaded)(x)
+}
+
 func freeze(x *exchange) { <-x.r.Context().Done() }
 
 func hangUp(*exchange) { panic(http.ErrAbortHandler) }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -50,6 +52,7 @@ func TestAWriteMovesOnUnderOneKey(t *testing.T) {
 func TestTheOutcomeIsUnknownOnlyWhileAnAttemptIsUnresolved(t *testing.T) {
 	t.Parallel()
 	proxy := func(status int) func(*exchange) { return func(x *exchange) { http.Error(x.w, "no", status) } }
+	var cases sync.WaitGroup // these only wait, so more of them run at once than t.Parallel allows
 	type steps = []func(*exchange)
 	for name, c := range map[string]struct {
 		steps steps
@@ -70,29 +73,24 @@ func TestTheOutcomeIsUnknownOnlyWhileAnAttemptIsUnresolved(t *testing.T) {
 		"504, then the first result": {steps{refuse(api.OutcomeUnknown), refuse(api.ConditionFailed)}, client.ErrConditionFailed},
 	} {
 		for way, write := range writes {
-			t.Run(name+"/"+way, func(t *testing.T) {
-				t.Parallel()
-				endpoint := deadEndpoint(t)
-				if c.steps != nil {
-					endpoint = newFake(t, c.steps...).URL
-				}
-				// On a slow machine the deadline can fall inside an attempt, which is then truly unresolved.
-				var err error
-				for limit := 200 * time.Millisecond; ; limit *= 2 {
-					ctx, cancel := context.WithTimeout(t.Context(), limit)
-					err = write(ctx, connect(t, patient, endpoint))
-					cancel()
-					if errors.Is(err, c.want) || errors.Is(c.want, client.ErrOutcomeUnknown) && limit > time.Second || limit > 3*time.Second {
-						break
+			cases.Go(func() {
+				t.Run(name+"/"+way, func(t *testing.T) {
+					// The last step keeps the client away, so that time runs out between attempts.
+					node := newFake(t, append(slices.Clip(c.steps), stayAway)...)
+					ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+					defer cancel()
+					err := write(ctx, connect(t, patient, deadEndpoint(t), node.URL))
+					if wantError(t, err, c.want); errors.Is(err, client.ErrOutcomeUnknown) {
+						wantError(t, err, context.DeadlineExceeded, client.ErrUnavailable, api.NoQuorum)
 					}
-				}
-				wantError(t, err, c.want)
-				if errors.Is(err, client.ErrOutcomeUnknown) {
-					wantError(t, err, context.DeadlineExceeded, client.ErrUnavailable, api.NoQuorum)
-				}
+					if got := len(node.requests()); got < len(c.steps) {
+						t.Errorf("the client gave up after %d attempts", got)
+					}
+				})
 			})
 		}
 	}
+	cases.Wait()
 }
 
 func TestARefusedRedialDoesNotHideALostAttempt(t *testing.T) {

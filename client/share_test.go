@@ -158,10 +158,7 @@ func TestABatchIsRetriedWholeAfterACallerLeaves(t *testing.T) {
 
 func TestACallToldNotAppliedIsLeftOutOfTheRetry(t *testing.T) {
 	t.Parallel()
-	j := newWriteJam(t, func(x *exchange) {
-		x.w.Header().Set("Retry-After", "2")
-		refuse(api.Overloaded)(x)
-	}, succeed)
+	j := newWriteJam(t, stayAway, succeed)
 	ctx, cancel := context.WithCancel(t.Context())
 	leaver, stayer := j.set(ctx, "p1", "s1"), j.set(t.Context(), "p2", "s1")
 	close(j.gate)
