@@ -14,7 +14,7 @@ import (
 
 // fakeDisk is a log whose syncs can be held or failed, and a state machine that echoes commands.
 type fakeDisk struct {
-	StateMachine // for snapshots, which these tests never take
+	StateMachine // for Stage, which these tests never reach
 
 	mu       sync.Mutex
 	saved    Saved
@@ -52,9 +52,10 @@ func (d *fakeDisk) Apply(commands [][]byte, position []byte) ([][]byte, error) {
 	return commands, nil
 }
 
-func (d *fakeDisk) Sync() error               { return nil }
-func (d *fakeDisk) Flush() error              { return nil }
-func (d *fakeDisk) Position() ([]byte, error) { return d.position, nil }
+func (d *fakeDisk) Snapshot() (Snapshot, error) { return nil, errors.ErrUnsupported }
+func (d *fakeDisk) Sync() error                 { return nil }
+func (d *fakeDisk) Flush() error                { return nil }
+func (d *fakeDisk) Position() ([]byte, error)   { return d.position, nil }
 
 type noPeers struct{ Transport }
 
