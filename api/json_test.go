@@ -62,7 +62,7 @@ func TestValuesSurviveJSON(t *testing.T) {
 }
 
 func TestUnsetVariableNeverBecomesAValue(t *testing.T) {
-	for _, text := range []string{`{"owner":""}`, `{"if_owner":""}`, `{"if_revision":null}`, `{"if_epoch":null}`} {
+	for _, text := range []string{`{"owner":""}`, `{"if_owner":""}`, `{"if_revision":null}`, `{"if_epoch":null}`, `{"meta":{"a":null}}`} {
 		if err := json.Unmarshal([]byte(text), new(api.Change)); err == nil {
 			t.Errorf("%s was accepted", text)
 		}

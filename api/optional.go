@@ -3,6 +3,8 @@ package api
 import (
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 )
 
 // maxFieldBytes is far above any valid field, and spares decoding a huge one.
@@ -37,6 +39,12 @@ func (o *Optional[T]) UnmarshalJSON(data []byte) error {
 	switch value := any(&o.Value).(type) {
 	case *Owner:
 		return value.UnmarshalJSON(data)
+	case *map[string]string:
+		// A null would become "", where its writer meant to remove the key.
+		var nullable map[string]*string
+		if json.Unmarshal(data, &nullable) == nil && slices.Contains(slices.Collect(maps.Values(nullable)), nil) {
+			return errors.New("a value is null; give a string, or leave the key out")
+		}
 	case *Revision:
 		// A client's unset variable must not turn into the condition "is absent".
 		if string(data) == "null" {

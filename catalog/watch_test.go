@@ -62,8 +62,10 @@ type recorder struct {
 }
 
 func watchFromStart(t *testing.T, c *Catalog) *recorder {
-	r := &recorder{ctx: t.Context(), events: make(chan Event)}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	r := &recorder{ctx: ctx, events: make(chan Event)}
 	go func() {
+		defer cancel()
 		defer close(r.events)
 		_, r.err = c.Watch(r.ctx, Stream{Map: api.DefaultMap, After: api.Some[api.Revision](0)}, time.Second, r)
 	}()

@@ -144,6 +144,9 @@ func TestBodyLimitIsExact(t *testing.T) {
 	t.Parallel()
 	r := start(t, options{})
 	readAnswer(t, r.dial(postHead(api.MaxBodyBytes+1)+"\r\n")).want(413, "32 MiB")
+	if testing.Short() {
+		return
+	}
 	largest := "p7 -> s4\n#" + strings.Repeat("x", api.MaxBodyBytes-10)
 	r.do("POST /v1/changes", largest).want(200)
 
@@ -167,6 +170,9 @@ func TestLargeBodiesLeaveRoomForSmallerOnes(t *testing.T) {
 
 // stalledList starts a list that is larger than a socket's buffers, and stops reading it.
 func stalledList(t *testing.T, r *rig) io.Reader {
+	if testing.Short() {
+		t.Skip("it moves 16 MB")
+	}
 	r.fill(4000, "s1", 4000)
 	response, err := r.client.Do(r.request("GET /v1/partitions", ""))
 	must(t, err)

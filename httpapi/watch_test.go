@@ -182,7 +182,10 @@ func TestWatcherThatStoppedReadingDelaysNobody(t *testing.T) {
 	r := start(t, options{})
 	stalled, reading := r.watch("/v1/watch?since=0"), r.watch("/v1/watch?since=0")
 	r.watch("/v1/watch?since=0") // never reads again
-	const revisions = 16         // of 1 MB, which overflows the sockets and the feed
+	revisions := 16              // of 1 MB, which overflows the sockets and the feed
+	if testing.Short() {
+		revisions = 2
+	}
 	for i := 1; i <= revisions; i++ {
 		r.fill(250, fmt.Sprint("s", i), 4000)
 		reading.want("change", fmt.Sprintf(`{"revision":%d,`, i))
