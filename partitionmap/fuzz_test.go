@@ -3,6 +3,7 @@ package partitionmap
 import (
 	"bytes"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/partmap/partmap/api"
@@ -86,8 +87,8 @@ func FuzzStoredValue(f *testing.F) {
 		_, _ = m.Changes(0)
 		for _, partition := range append([]string{"", "p7"}, somePartitions...) {
 			_, _ = m.History(HistoryQuery{Partition: partition})
-			for range m.List(Filter{Prefix: partition}) {
-				continue
+			for record, err := range m.List(Filter{Prefix: partition}) {
+				equal(t, err != nil || strings.HasPrefix(record.Partition, partition), true)
 			}
 		}
 	})

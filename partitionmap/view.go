@@ -215,7 +215,7 @@ func (s *Store) Get(mapName, partition string) (*api.Record, api.Revision, error
 	if err != nil {
 		return nil, 0, err
 	}
-	defer v.Close() //nolint:errcheck // It only repeats the error of a read.
+	defer v.Close() // Its error only repeats that of a read.
 	m, err := v.Map(mapName)
 	if err != nil {
 		return nil, v.Revision(), err
