@@ -291,7 +291,7 @@ func TestDamagedTableIsNeverServed(t *testing.T) {
 	if err == nil {
 		t.Fatal("the whole state was read")
 	}
-	if err := <-fatal; !strings.Contains(err.Error(), ".sst is damaged") {
+	if err := <-fatal; !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), ".sst") {
 		t.Error(err)
 	}
 }
