@@ -84,7 +84,7 @@ func readChanges(cmd *cobra.Command, path string) (mapfile.File, error) {
 		return mapfile.File{}, errors.New("interrupted; nothing was changed")
 	case err := <-done:
 		if err != nil {
-			return file, usageErrorf("%s: %w\nNothing was changed", path, err)
+			return file, usageErrorf("nothing was changed: %s: %w", path, err)
 		}
 		return file, nil
 	}

@@ -22,9 +22,8 @@ func newDraft(from *View) *draft { return &draft{view: *from, ownShards: map[*sh
 
 func emptyDraft() *draft { return newDraft(&View{seed: maphash.MakeSeed()}) }
 
-// own returns the shard of a code, copying it and its branch the first time.
-func (d *draft) own(code uint64) (*shard, *occupancy) {
-	hash := scatter(code)
+// own returns the shard of a hash or a slot, copying it and its branch the first time.
+func (d *draft) own(hash uint64) (*shard, *occupancy) {
 	if at := hash % fanout; !d.ownBranches[at] {
 		copied := new(branch)
 		if shared := d.view.branches[at]; shared != nil {
@@ -49,9 +48,13 @@ func (d *draft) own(code uint64) (*shard, *occupancy) {
 // set stores a record, or deletes the partition if it is nil, and reports
 // whether its route changed. A draft takes each partition once.
 func (d *draft) set(partition string, record *api.Record) bool {
+	if d.view.slots > 0 {
+		return d.setSlot(partition, record)
+	}
 	code := d.view.code(partition)
-	s, o := d.own(code)
-	e := s.find(code, partition)
+	hash := scatter(code)
+	s, o := d.own(hash)
+	e := s.find(hash, code, partition)
 	exists := e != nil && e.partition != ""
 	if record == nil {
 		if exists {
@@ -64,7 +67,7 @@ func (d *draft) set(partition string, record *api.Record) bool {
 	if !exists {
 		if 4*(o.used+1) > 3*len(*s) {
 			s.resize(o, 2*(o.used+1))
-			e = s.find(code, partition)
+			e = s.find(hash, code, partition)
 		}
 		e.code, e.partition = code, partition
 		o.used++
@@ -75,21 +78,43 @@ func (d *draft) set(partition string, record *api.Record) bool {
 	return *e != before
 }
 
+// setSlot is set for a fixed set, which has no other names and no deletions.
+func (d *draft) setSlot(partition string, record *api.Record) bool {
+	slot, slots := slotOf(partition), uint64(d.view.slots)
+	if slot >= slots || record == nil {
+		return false
+	}
+	s, _ := d.own(slot)
+	if len(*s) == 0 {
+		*s = make(shard, (slots+shards-1)/shards)
+	}
+	e := &(*s)[slot/shards]
+	if e.partition == "" {
+		d.view.count++
+	}
+	before := *e
+	*e = entry{partition: partition, owner: unique.Make(record.Owner), epoch: record.Epoch}
+	return *e != before
+}
+
 // resize rebuilds a shard without its deletions.
 func (s *shard) resize(o *occupancy, size int) {
 	resized := make(shard, size)
 	for _, e := range *s {
 		if e.owner != (unique.Handle[string]{}) {
-			*resized.find(e.code, e.partition) = e
+			*resized.find(scatter(e.code), e.code, e.partition) = e
 		}
 	}
 	*s, *o = resized, occupancy{used: o.used - o.deleted}
 }
 
+// configure comes before any set. It chooses the layout, from settings that
+// only an empty map can change.
 func (d *draft) configure(settings *api.Map) {
-	if settings == nil {
+	if settings == nil || d.view.count > 0 {
 		return
 	}
+	d.view.branches = [fanout]*branch{}
 	d.view.slots, d.view.hash = settings.Partitions, settings.Hash
 	if settings.Hash.Check(settings.Partitions) != nil {
 		d.view.slots = 0 // a later version's hash: no answer beats a wrong one
@@ -99,7 +124,7 @@ func (d *draft) configure(settings *api.Map) {
 // finish returns the draft as a View, and must be the last use of it.
 func (d *draft) finish(revision api.Revision) *View {
 	for s, o := range d.ownShards {
-		if snug := 3*(o.used-o.deleted)/2 + 1; o.deleted > 0 || len(*s) > snug {
+		if snug := 3*(o.used-o.deleted)/2 + 1; d.view.slots == 0 && (o.deleted > 0 || len(*s) > snug) {
 			s.resize(o, snug)
 		}
 	}

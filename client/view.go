@@ -3,8 +3,8 @@ package client
 import (
 	"hash/maphash"
 	"iter"
+	"math"
 	"math/bits"
-	"strconv"
 	"unique"
 
 	"github.com/partmap/partmap/api"
@@ -36,7 +36,8 @@ type View struct {
 
 type branch [fanout]shard
 
-// shard is a small hash table with linear probing. One entry is always vacant.
+// shard is a small hash table with linear probing, in which one entry is always
+// vacant. A fixed set needs no hashing: its slots are dealt out to the shards in turn.
 type shard []entry
 
 type entry struct {
@@ -50,8 +51,11 @@ type entry struct {
 
 const shortNameBytes = 8
 
-func (e *entry) route() Route {
-	return Route{Partition: e.partition, Owner: e.owner.Value(), Epoch: e.epoch}
+func (e *entry) route() (Route, bool) {
+	if e == nil || e.partition == "" {
+		return Route{}, false
+	}
+	return Route{Partition: e.partition, Owner: e.owner.Value(), Epoch: e.epoch}, true
 }
 
 // Revision returns the revision of the cluster that the view reflects.
@@ -62,14 +66,12 @@ func (v *View) Len() int { return v.count }
 
 // Lookup returns a partition's route. It is false if there is no such partition.
 func (v *View) Lookup(partition string) (Route, bool) {
+	if v.slots > 0 {
+		return v.inSlot(slotOf(partition)).route()
+	}
 	code := v.code(partition)
 	hash := scatter(code)
-	if b := v.branches[hash%fanout]; b != nil {
-		if e := b[hash/fanout%fanout].find(code, partition); e != nil && e.partition != "" {
-			return e.route(), true
-		}
-	}
-	return Route{}, false
+	return v.shard(hash).find(hash, code, partition).route()
 }
 
 // Locate returns the route of the partition that a key hashes to. It is false
@@ -78,8 +80,7 @@ func (v *View) Locate(key string) (Route, bool) {
 	if v.slots == 0 {
 		return Route{}, false
 	}
-	name := [16]byte{'p'}
-	return v.Lookup(string(strconv.AppendInt(name[:1], int64(v.hash.Slot(key, v.slots)), 10)))
+	return v.inSlot(uint64(v.hash.Slot(key, v.slots))).route()
 }
 
 // All yields every route, in no particular order.
@@ -88,13 +89,45 @@ func (v *View) All() iter.Seq[Route] {
 		for _, b := range v.branches {
 			for i := 0; b != nil && i < fanout; i++ {
 				for _, e := range b[i] {
-					if e.partition != "" && !yield(e.route()) {
+					if route, ok := e.route(); ok && !yield(route) {
 						return
 					}
 				}
 			}
 		}
 	}
+}
+
+const shards = fanout * fanout
+
+func (v *View) shard(number uint64) shard {
+	if b := v.branches[number%fanout]; b != nil {
+		return b[number/fanout%fanout]
+	}
+	return nil
+}
+
+func (v *View) inSlot(slot uint64) *entry {
+	if s := v.shard(slot); slot/shards < uint64(len(s)) {
+		return &s[slot/shards]
+	}
+	return nil
+}
+
+// slotOf is the inverse of [api.SlotName]. Any other name is beyond every slot.
+func slotOf(partition string) (slot uint64) {
+	const maxNameBytes = len("p999999999")
+	if len(partition) < 2 || len(partition) > maxNameBytes || partition[0] != 'p' || partition[1] == '0' && len(partition) > 2 {
+		return math.MaxUint64
+	}
+	for i := 1; i < len(partition); i++ {
+		digit := partition[i] - '0'
+		if digit > 9 {
+			return math.MaxUint64
+		}
+		slot = 10*slot + uint64(digit)
+	}
+	return slot
 }
 
 func (v *View) code(partition string) (code uint64) {
@@ -117,11 +150,11 @@ func scatter(code uint64) uint64 {
 }
 
 // find returns a partition's entry, or the vacant one where it belongs. It is nil for an empty shard.
-func (s shard) find(code uint64, partition string) *entry {
+func (s shard) find(hash, code uint64, partition string) *entry {
 	if len(s) == 0 {
 		return nil
 	}
-	for at, _ := bits.Mul64(scatter(code), uint64(len(s))); ; at++ {
+	for at, _ := bits.Mul64(hash, uint64(len(s))); ; at++ {
 		if at == uint64(len(s)) {
 			at = 0
 		}

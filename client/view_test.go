@@ -53,9 +53,12 @@ func TestViewsMatchAPlainMapAndNeverChange(t *testing.T) {
 	}
 }
 
-func fixedRouter(partitions int, hash api.Hash) *Router {
+// filledRouter has p0 and so on: as a fixed set, unless hash is "".
+func filledRouter(partitions int, hash api.Hash) *Router {
 	next := emptyDraft()
-	next.configure(&api.Map{Partitions: partitions, Hash: hash})
+	if hash != "" {
+		next.configure(&api.Map{Partitions: partitions, Hash: hash})
+	}
 	for n := range partitions {
 		next.set(api.SlotName(n), &api.Record{Owner: fmt.Sprint("s", n%1000)})
 	}
@@ -66,10 +69,11 @@ func fixedRouter(partitions int, hash api.Hash) *Router {
 
 func TestLookupsDoNotAllocate(t *testing.T) {
 	for _, hash := range []api.Hash{api.XXHash, api.KafkaMurmur2, api.KafkaCRC32, api.RedisCRC16} {
-		r := fixedRouter(api.RedisSlots, hash)
+		r, free := filledRouter(api.RedisSlots, hash), filledRouter(10, "")
 		var named, located Route
 		name := api.SlotName(hash.Slot("user:42", api.RedisSlots))
 		allocations := testing.AllocsPerRun(10, func() {
+			free.Lookup("a-name-that-is-not-short")
 			named, _ = r.Lookup(name)
 			located, _ = r.Locate("user:42")
 		})
@@ -79,8 +83,29 @@ func TestLookupsDoNotAllocate(t *testing.T) {
 	}
 }
 
+func TestAFixedSetHasItsOwnNamesAndNoOthers(t *testing.T) {
+	const partitions = 2*shards + 7
+	before := filledRouter(partitions, api.XXHash).View()
+	next := newDraft(before)
+	next.set("p4100", &api.Record{Owner: "new"})
+	after := next.finish(2)
+	for n := range partitions {
+		want := Route{Partition: api.SlotName(n), Owner: fmt.Sprint("s", n%1000)}
+		old, _ := before.Lookup(want.Partition)
+		now, _ := after.Lookup(want.Partition)
+		if old != want || (now != want) != (n == 4100) || after.Len() != partitions {
+			t.Fatalf("%v was %v and is %v", want, old, now)
+		}
+	}
+	for _, stranger := range []string{"", "p", "p01", "p-1", "p1x", "q1", api.SlotName(partitions), "p18446744073709551617"} {
+		if route, ok := after.Lookup(stranger); ok {
+			t.Errorf("%q found %v", stranger, route)
+		}
+	}
+}
+
 func TestAnUnknownHashLocatesNothing(t *testing.T) {
-	if route, ok := fixedRouter(4, "a-later-hash").Locate("key"); ok {
+	if route, ok := filledRouter(4, "a-later-hash").Locate("key"); ok {
 		t.Errorf("got %v", route)
 	}
 }
@@ -88,9 +113,10 @@ func TestAnUnknownHashLocatesNothing(t *testing.T) {
 // BenchmarkRouter asks in random order, so that it pays for its cache misses.
 func BenchmarkRouter(b *testing.B) {
 	for _, partitions := range []int{100_000, 1_000_000} {
-		before := heapBytes()
-		r := fixedRouter(partitions, api.XXHash)
-		size := float64(heapBytes()-before) / float64(partitions)
+		empty := heapBytes()
+		r := filledRouter(partitions, "")
+		size := float64(heapBytes()-empty) / float64(partitions)
+		fixed := filledRouter(partitions, api.XXHash)
 		names, plain := make([]string, partitions), make(map[string]Route)
 		for i, n := range rand.Perm(partitions) {
 			names[i] = api.SlotName(n)
@@ -115,7 +141,8 @@ func BenchmarkRouter(b *testing.B) {
 		}
 		run("GoMap", func(name string) (Route, bool) { route, ok := plain[name]; return route, ok })
 		run("Lookup", r.Lookup)
-		run("Locate", r.Locate)
+		run("LookupFixed", fixed.Lookup)
+		run("Locate", fixed.Locate)
 		run("Change", func(name string) (Route, bool) {
 			next := newDraft(r.View())
 			next.set(name, &api.Record{Owner: "s1", Epoch: 2})
