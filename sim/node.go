@@ -222,6 +222,7 @@ func (p *process) end(err error) {
 		p.node.retire()
 	default:
 		p.world.Failf("%s stopped: %w", p.node, err)
+		p.node.PowerOff()
 	}
 }
 

@@ -58,7 +58,7 @@ func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN
 func runSeed(seed uint64, trace io.Writer) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
 	const ms = time.Millisecond
