@@ -1,8 +1,11 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -44,6 +47,8 @@ type Batch struct {
 	Reason  string   `json:"reason,omitzero"`
 	// IfUnchangedSince holds if nothing in the map changed after that revision.
 	IfUnchangedSince Optional[Revision] `json:"if_unchanged_since,omitzero"`
+	// Lock holds while that token holds the lock.
+	Lock *Fence `json:"lock,omitzero"`
 	// Atomic, when false, lets each change stand alone. Left out, it is true.
 	Atomic *bool `json:"atomic,omitzero"`
 }
@@ -72,7 +77,7 @@ func (b Batch) Check() error {
 	if len(b.Changes) > MaxBatch {
 		return Errorf(TooLarge, "the batch has %d changes, and the limit is %d; split it", len(b.Changes), MaxBatch)
 	}
-	if err := CheckReason(b.Reason); err != nil {
+	if err := cmp.Or(CheckReason(b.Reason), b.Lock.Check()); err != nil {
 		return err
 	}
 	seen := map[string]bool{}
@@ -167,6 +172,14 @@ func checkText(field, text string, maxBytes int) error {
 		return Errorf(InvalidRequest, "the %s is not valid UTF-8; send it as UTF-8 text", field)
 	}
 	return nil
+}
+
+// checkLine is checkText for what is shown in one cell of a table.
+func checkLine(field, text string, maxBytes int) error {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return Errorf(InvalidRequest, "the %s has a line break or another control character; remove it", field)
+	}
+	return checkText(field, text, maxBytes)
 }
 
 func atIndex(index int, err error) error {

@@ -45,6 +45,10 @@ func (o *Optional[T]) UnmarshalJSON(data []byte) error {
 		if json.Unmarshal(data, &nullable) == nil && slices.Contains(slices.Collect(maps.Values(nullable)), nil) {
 			return errors.New("a value is null; give a string, or leave the key out")
 		}
+	case *bool, *int:
+		if string(data) == "null" {
+			return errors.New("null is not a value here; give one or leave the field out")
+		}
 	case *Revision:
 		// A client's unset variable must not turn into the condition "is absent".
 		if string(data) == "null" {

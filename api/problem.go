@@ -12,14 +12,20 @@ type Code string
 // The error codes. A write that gets any but OutcomeUnknown or Internal was not applied.
 const (
 	InvalidRequest      Code = "invalid_request"
+	Unauthenticated     Code = "unauthenticated"
 	Forbidden           Code = "forbidden"
 	NotFound            Code = "not_found"
 	MapNotFound         Code = "map_not_found"
+	LeaseLost           Code = "lease_lost"
 	MethodNotAllowed    Code = "method_not_allowed"
 	Conflict            Code = "conflict"
+	LeaseHeld           Code = "lease_held"
+	LockHeld            Code = "lock_held"
 	HistoryTrimmed      Code = "history_trimmed"
 	ConditionFailed     Code = "condition_failed"
+	Fenced              Code = "fenced"
 	TooLarge            Code = "too_large"
+	UnknownServer       Code = "unknown_server"
 	UnknownPartition    Code = "unknown_partition"
 	IdempotencyMismatch Code = "idempotency_mismatch"
 	Overloaded          Code = "overloaded"
@@ -37,21 +43,23 @@ func (c Code) Status() int {
 	switch c {
 	case InvalidRequest:
 		return http.StatusBadRequest
+	case Unauthenticated:
+		return http.StatusUnauthorized
 	case Forbidden:
 		return http.StatusForbidden
-	case NotFound, MapNotFound:
+	case NotFound, MapNotFound, LeaseLost:
 		return http.StatusNotFound
 	case MethodNotAllowed:
 		return http.StatusMethodNotAllowed
-	case Conflict:
+	case Conflict, LeaseHeld, LockHeld:
 		return http.StatusConflict
 	case HistoryTrimmed:
 		return http.StatusGone
-	case ConditionFailed:
+	case ConditionFailed, Fenced:
 		return http.StatusPreconditionFailed
 	case TooLarge:
 		return http.StatusRequestEntityTooLarge
-	case UnknownPartition, IdempotencyMismatch:
+	case UnknownServer, UnknownPartition, IdempotencyMismatch:
 		return http.StatusUnprocessableEntity
 	case Overloaded:
 		return http.StatusTooManyRequests
@@ -84,6 +92,10 @@ type Problem struct {
 	// Conflicts holds the first MaxConflicts failed conditions of a batch.
 	Conflicts     []FailedCondition `json:"conflicts,omitzero"`
 	ConflictCount int               `json:"conflict_count,omitzero"`
+
+	// Holder and Token say who has the lock, with LockHeld.
+	Holder string   `json:"holder,omitzero"`
+	Token  Revision `json:"token,omitzero"`
 
 	// OldestRevision is where history starts, with HistoryTrimmed.
 	OldestRevision Revision `json:"oldest_revision,omitzero"`

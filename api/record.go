@@ -10,7 +10,7 @@ type Record struct {
 	Partition string `json:"partition"`
 	// Owner is "" while nobody owns the partition, which is null in JSON.
 	Owner string `json:"owner"`
-	// Epoch is the revision at which the owner last changed: its fencing token.
+	// Epoch is the revision at which the owner was granted the partition: its fencing token.
 	Epoch Revision `json:"epoch"`
 	// Revision is that of the record's last change.
 	Revision Revision `json:"revision"`
@@ -18,6 +18,10 @@ type Record struct {
 	// InSync is the standbys that could take over without loss.
 	InSync []string          `json:"in_sync,omitempty"`
 	Meta   map[string]string `json:"meta,omitempty"`
+	// Handoff is nil unless a planned move is under way.
+	Handoff *Handoff `json:"handoff,omitzero"`
+	// Address is the owner's, if it has one, and only in the answer to locating a key.
+	Address string `json:"address,omitzero"`
 }
 
 // MarshalJSON is [Record.AppendJSON].
@@ -39,6 +43,12 @@ func (r Record) AppendJSON(b []byte) []byte {
 	if len(r.Meta) > 0 {
 		b = appendValue(append(b, `,"meta":`...), r.Meta)
 	}
+	if r.Handoff != nil {
+		b = appendValue(append(b, `,"handoff":`...), r.Handoff)
+	}
+	if r.Address != "" {
+		b = appendValue(append(b, `,"address":`...), r.Address)
+	}
 	return append(b, '}')
 }
 
@@ -53,7 +63,7 @@ func appendName(b []byte, name string) []byte {
 	}
 }
 
-func appendValue[T string | []string | map[string]string](b []byte, value T) []byte {
+func appendValue[T string | []string | map[string]string | *Handoff](b []byte, value T) []byte {
 	encoded, _ := json.Marshal(value) // these types always encode
 	return append(b, encoded...)
 }

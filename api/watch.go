@@ -19,9 +19,10 @@ type SnapshotEvent struct {
 	Revision Revision `json:"revision"`
 	Page     int      `json:"page"`
 	Last     bool     `json:"last"`
-	// Map is on page 1 only.
-	Map        *Map     `json:"map,omitzero"`
-	Partitions []Record `json:"partitions"`
+	// Map and Servers, the registered ones, are on page 1 only.
+	Map        *Map           `json:"map,omitzero"`
+	Servers    []ServerRecord `json:"servers,omitzero"`
+	Partitions []Record       `json:"partitions"`
 }
 
 // ChangeEvent is one whole revision.
@@ -30,8 +31,9 @@ type ChangeEvent struct {
 	Time     time.Time `json:"time"`
 	Actor    string    `json:"actor"`
 	Reason   string    `json:"reason"`
-	// Map is there when the revision changed the map's settings.
+	// Map is there when the revision changed the map's settings, or FailoverPaused.
 	Map     *Map              `json:"map,omitzero"`
+	Servers []ServerChange    `json:"servers,omitzero"`
 	Changes []PartitionChange `json:"changes"`
 }
 
