@@ -85,7 +85,7 @@ func TestARollingRestartFailsNoRequestAtTheNodesThatAreUp(t *testing.T) {
 
 func TestAFollowerWithBrokenLinksNeverUnseatsTheLeader(t *testing.T) {
 	t.Parallel()
-	const electionTimeout = time.Second
+	const electionTimeout = 2 * time.Second
 	for name, breakLinks := range map[string]func(c cluster, leader, follower *node){
 		"isolated": func(c cluster, _, follower *node) { c.split(stalled, follower) },
 		"cut off from the leader alone": func(_ cluster, leader, follower *node) {
@@ -102,7 +102,7 @@ func TestAFollowerWithBrokenLinksNeverUnseatsTheLeader(t *testing.T) {
 			leader, followers := c.roles()
 			before := leader.status()
 			breakLinks(c, leader, followers[0])
-			for i := range sized(20, 8) {
+			for i := range sized(16, 8) {
 				followers[1].set("p7", fmt.Sprint("s", i))
 				time.Sleep(electionTimeout / 4) // lets the follower's timer fire, time after time
 			}

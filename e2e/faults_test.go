@@ -65,7 +65,8 @@ var faults = []fault{
 
 func TestHistoryIsLinearizableThroughFaults(t *testing.T) {
 	t.Parallel()
-	const electionTimeout = 300 * time.Millisecond
+	// Nodes redial ten times in each timeout, which a proxy under the race detector must keep up with.
+	electionTimeout := sized(500*time.Millisecond, time.Second)
 	duration := cmp.Or(*faultsFor, sized(25*time.Second, 3*time.Second))
 	seed := cmp.Or(*faultsSeed, rand.Uint64())
 	t.Logf("scripts/faults.sh %v %d", duration, seed)

@@ -121,7 +121,7 @@ func readSender(r io.Reader) (string, error) {
 
 // forward holds back even the end of the stream while the link is stalled.
 func (p *proxy) forward(to io.Writer, from io.Reader, sender string) {
-	buffer := make([]byte, 32<<10)
+	buffer := make([]byte, 4<<10) // small, as most connections end after their hello
 	for {
 		n, readErr := from.Read(buffer)
 		if !p.passable(sender) {
