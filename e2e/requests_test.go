@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -127,7 +128,7 @@ func TestBadInputNeverReachesTheLog(t *testing.T) {
 			t.Errorf("a body that never ends got %v, want a 4xx problem", a)
 		}
 	}
-	if after := n.status(); after != before {
+	if after := n.status(); !reflect.DeepEqual(after, before) {
 		t.Errorf("the status was %+v, and is %+v", before, after)
 	}
 }
