@@ -21,6 +21,8 @@ type Node interface {
 	Propose(ctx context.Context, command []byte) (result []byte, err error)
 	Barrier(ctx context.Context) error
 	Status() raftnode.Status
+	ChangeMembers(ctx context.Context, change raftnode.MemberChange) error
+	TransferLeader(ctx context.Context, to raftnode.ID) error
 }
 
 // Config is what a catalog is made of. Node must apply its log to Store.
@@ -47,7 +49,8 @@ type Catalog struct {
 	store  *partitionmap.Store
 	feed   *feed
 	// paging builds one page of history at a time: each may hold a huge revision.
-	paging sync.Mutex
+	paging   sync.Mutex
+	counters counters
 
 	serving context.Context // until Drain
 	drain   context.CancelFunc

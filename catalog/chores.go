@@ -23,6 +23,7 @@ func (c *Catalog) runChores(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
+		c.counters.observe(c.node.Status())
 		// One small step at a time, so that users' writes go in between.
 		for chore := c.nextChore(&clock); chore != nil; chore = c.nextChore(&clock) {
 			if _, _, err := c.propose(ctx, Write{Timeout: api.DefaultTimeout}, chore); err != nil {

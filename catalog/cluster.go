@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/raftnode"
 )
 
 // Status returns this node's view of itself. It needs no majority.
@@ -22,21 +23,30 @@ func (c *Catalog) Status() api.Status {
 // Cluster returns this node's view of all the members. It needs no majority.
 func (c *Catalog) Cluster() api.Cluster {
 	status := c.node.Status()
+	cluster := assess(c.members(status))
+	leader, _ := status.Membership.Member(status.Leader)
+	cluster.Leader, cluster.Term = leader.Name, status.Term
+	return cluster
+}
+
+func (c *Catalog) members(status raftnode.Status) []api.Member {
 	members := make([]api.Member, len(status.Membership.Members))
+	newest := status.Commit // a peer may know of more
 	for i, member := range status.Membership.Members {
 		reachable, applied := true, status.Applied
 		if member.ID != status.ID {
 			reachable, applied = c.config.Peers(member.ID)
 		}
 		members[i] = api.Member{
-			Name: member.Name, PeerAddress: member.PeerAddress, ClientAddress: member.ClientAddress,
+			ID: uint64(member.ID), Name: member.Name, PeerAddress: member.PeerAddress, ClientAddress: member.ClientAddress,
 			Zone: member.Zone, Voter: member.Voter, Reachable: reachable, Applied: applied,
 		}
+		newest = max(newest, applied)
 	}
-	cluster := assess(members)
-	leader, _ := status.Membership.Member(status.Leader)
-	cluster.Leader, cluster.Term = leader.Name, status.Term
-	return cluster
+	for i := range members {
+		members[i].Lag = newest - members[i].Applied
+	}
+	return members
 }
 
 // assess works out which failures the members survive.
@@ -54,7 +64,7 @@ func assess(members []api.Member) api.Cluster {
 			zones[member.Zone]++
 		}
 	}
-	majority := voters/2 + 1
+	majority := majorityOf(voters)
 	cluster := api.Cluster{Majority: majority, Tolerates: max(reachable-majority, 0), Members: members, Warnings: []api.Warning{}}
 	warn := func(code api.WarningCode, message string, args ...any) {
 		cluster.Warnings = append(cluster.Warnings, api.Warning{Code: code, Message: fmt.Sprintf(message, args...)})

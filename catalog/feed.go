@@ -91,6 +91,12 @@ func (f *feed) leave(r *ring) {
 	}
 }
 
+func (f *feed) count() int {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.watchers
+}
+
 // awaitWatchers reports false once ctx has ended.
 func (f *feed) awaitWatchers(ctx context.Context) bool {
 	f.mu.RLock()

@@ -59,6 +59,7 @@ func (c *Catalog) propose(ctx context.Context, write Write, operation partitionm
 	defer cancel()
 	encoded, err := c.node.Propose(ctx, command)
 	if err != nil {
+		c.counters.countFailure(err)
 		return partitionmap.Result{}, AsOf{}, explain(err)
 	}
 	result, err := partitionmap.DecodeResult(encoded)
@@ -66,8 +67,10 @@ func (c *Catalog) propose(ctx context.Context, write Write, operation partitionm
 	case err != nil:
 		return result, AsOf{}, fmt.Errorf("decode a command's result: %w", err)
 	case result.Problem != nil:
+		c.counters.refused.Add(1)
 		return result, api.Some(result.Revision), result.Problem
 	default:
+		c.counters.applied.Add(1)
 		return result, api.Some(result.Revision), nil
 	}
 }

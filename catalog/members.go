@@ -1,0 +1,193 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/raftnode"
+)
+
+// memberAttempts is how often a change is judged before others that overtake it make it fail.
+const memberAttempts = 2 * api.MaxMembers
+
+// AddMember adds a learner. While that is still a learner, the same request
+// gives the same answer, and created is false.
+func (c *Catalog) AddMember(ctx context.Context, timeout time.Duration, member api.NewMember) (joined api.Joined, created bool, err error) {
+	err = c.changeMembers(ctx, timeout, func(now raftnode.Status) (*raftnode.MemberChange, error) {
+		m := now.Membership
+		joined = api.Joined{ClusterID: c.config.ClusterID, Members: c.members(now), NextID: uint64(m.NextID), MembershipVersion: m.Version}
+		existing, err := findMember(joined.Members, member.Name)
+		if created = err != nil; !created {
+			joined.Member = existing
+			if existing.Voter || !sameAddress(existing.PeerAddress, member.PeerAddress) {
+				return nil, api.Errorf(api.Conflict, "the cluster has a member %s already, at %s; choose another name, or remove that member first",
+					existing.Name, existing.PeerAddress)
+			}
+			return nil, nil
+		}
+		if err := checkAddressFree(joined.Members, member.Name, member.PeerAddress); err != nil {
+			return nil, err
+		}
+		if len(m.Members) >= api.MaxMembers {
+			return nil, api.Errorf(api.Conflict, "the cluster has %d members, which is the limit; remove one first", len(m.Members))
+		}
+		// The change applies to this membership or to none, so its outcome is known.
+		joined.Member = api.Member{ID: joined.NextID, Name: member.Name, PeerAddress: member.PeerAddress, ClientAddress: member.ClientAddress, Zone: member.Zone}
+		joined.Members = append(joined.Members, joined.Member)
+		joined.NextID++
+		joined.MembershipVersion++
+		return &raftnode.MemberChange{Op: raftnode.AddLearner, Member: raftnode.Member{
+			Name: member.Name, PeerAddress: member.PeerAddress, ClientAddress: member.ClientAddress, Zone: member.Zone,
+		}}, nil
+	})
+	if err != nil {
+		return api.Joined{}, false, err
+	}
+	return joined, created, nil
+}
+
+// ReaddressMember changes where the others reach a member. A slip costs no
+// majority: they also dial the address that the member itself last gave them.
+func (c *Catalog) ReaddressMember(ctx context.Context, timeout time.Duration, name string, update api.MemberUpdate) (member api.Member, err error) {
+	err = c.changeMembers(ctx, timeout, func(now raftnode.Status) (_ *raftnode.MemberChange, err error) {
+		members := c.members(now)
+		if member, err = findMember(members, name); err != nil || member.PeerAddress == update.PeerAddress {
+			return nil, err
+		}
+		member.PeerAddress = update.PeerAddress
+		change := &raftnode.MemberChange{Op: raftnode.Readdress, Member: raftnode.Member{ID: raftnode.ID(member.ID), PeerAddress: member.PeerAddress}}
+		return change, checkAddressFree(members, name, member.PeerAddress)
+	})
+	return member, err
+}
+
+// RemoveMember removes a member. An id other than 0 must be that member's, so
+// that a repeat spares a replacement of the same name.
+func (c *Catalog) RemoveMember(ctx context.Context, timeout time.Duration, name string, id uint64) error {
+	return c.changeMembers(ctx, timeout, func(now raftnode.Status) (*raftnode.MemberChange, error) {
+		members := c.members(now)
+		member, err := findMember(members, name)
+		if err != nil {
+			return nil, err
+		}
+		if id != 0 && id != member.ID {
+			return nil, api.Errorf(api.NotFound, "there is no member %s with id %d: the present one has id %d, and was left alone", name, id, member.ID)
+		}
+		return &raftnode.MemberChange{Op: raftnode.Remove, Member: raftnode.Member{ID: raftnode.ID(member.ID)}}, checkRemoval(members, member)
+	})
+}
+
+// TransferLeader returns once this node sees the named member lead.
+func (c *Catalog) TransferLeader(ctx context.Context, timeout time.Duration, transfer api.LeaderTransfer) (api.Cluster, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	now, err := c.confirmedStatus(ctx)
+	if err != nil {
+		return api.Cluster{}, err
+	}
+	to, err := findMember(c.members(now), transfer.To)
+	switch {
+	case err != nil:
+		return api.Cluster{}, err
+	case !to.Voter:
+		return api.Cluster{}, api.Errorf(api.Conflict, "%s is a learner, and cannot lead; wait until it has caught up, or name a voter", to.Name)
+	case !to.Reachable:
+		return api.Cluster{}, api.Errorf(api.Conflict, "%s cannot lead, since %s does not reach it; bring it back, or name another voter", to.Name, c.config.Name)
+	}
+	if c.node.TransferLeader(ctx, raftnode.ID(to.ID)) != nil {
+		return api.Cluster{}, api.Errorf(api.OutcomeUnknown, "%s was asked to lead, and has not taken over yet; see /v1/cluster, and ask again if need be", to.Name)
+	}
+	cluster := c.Cluster()
+	cluster.Leader = to.Name // the status may be a moment behind
+	return cluster, nil
+}
+
+// changeMembers makes the change that judge returns, if any, to the very
+// membership that it judged. So changes go one at a time, through whichever nodes.
+func (c *Catalog) changeMembers(ctx context.Context, timeout time.Duration, judge func(raftnode.Status) (*raftnode.MemberChange, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for range memberAttempts {
+		now, err := c.confirmedStatus(ctx)
+		if err != nil {
+			return err
+		}
+		change, err := judge(now)
+		if change == nil || err != nil {
+			return err
+		}
+		change.IfVersion = now.Membership.Version
+		switch err := c.node.ChangeMembers(ctx, *change); {
+		case errors.Is(err, raftnode.ErrOutcomeUnknown):
+			return api.Errorf(api.OutcomeUnknown, "no majority confirmed the change in time, and it may still apply; see /v1/cluster, or repeat it, which is safe")
+		case !errors.Is(err, raftnode.ErrMembershipChanged):
+			return explain(err)
+		}
+	}
+	return api.Errorf(api.Conflict, "other changes to the membership kept overtaking this one, which did nothing; make one change at a time")
+}
+
+// confirmedStatus returns a status with every change of membership that was acknowledged before the call.
+func (c *Catalog) confirmedStatus(ctx context.Context) (raftnode.Status, error) {
+	if err := c.refuseIfDraining(); err != nil {
+		return raftnode.Status{}, err
+	}
+	// A node publishes its status after each round of work, so the first barrier
+	// can return just ahead of it. The second takes another round.
+	for range 2 {
+		if err := c.barrier(ctx); err != nil {
+			return raftnode.Status{}, err
+		}
+	}
+	return c.node.Status(), nil
+}
+
+func findMember(members []api.Member, name string) (api.Member, error) {
+	var names []string
+	for _, member := range members {
+		if member.Name == name {
+			return member, nil
+		}
+		names = append(names, member.Name)
+	}
+	return api.Member{}, api.Errorf(api.NotFound, "there is no member %s; the members are %s", name, strings.Join(names, ", "))
+}
+
+func sameAddress(a, b string) bool { return strings.EqualFold(a, b) }
+
+func checkAddressFree(members []api.Member, name, address string) error {
+	for _, other := range members {
+		if other.Name != name && sameAddress(other.PeerAddress, address) {
+			return api.Errorf(api.Conflict, "%s is the peer address of member %s; give %s another, or remove %s first", address, other.Name, name, other.Name)
+		}
+	}
+	return nil
+}
+
+func checkRemoval(members []api.Member, leaving api.Member) error {
+	if !leaving.Voter {
+		return nil
+	}
+	voters, missing := 0, []string{}
+	for _, member := range members {
+		if member.Voter && member.ID != leaving.ID {
+			if voters++; !member.Reachable {
+				missing = append(missing, member.Name)
+			}
+		}
+	}
+	switch reachable := voters - len(missing); {
+	case voters == 0:
+		return api.Errorf(api.Conflict, "%s is the last voter, and cannot be removed; add another member first", leaving.Name)
+	case reachable < majorityOf(voters):
+		return api.Errorf(api.Conflict, "removing %s would leave %d of %d voters reachable, and a majority is %d; first bring back or remove %s",
+			leaving.Name, reachable, voters, majorityOf(voters), strings.Join(missing, ", "))
+	default:
+		return nil
+	}
+}
+
+func majorityOf(voters int) int { return voters/2 + 1 }
