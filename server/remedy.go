@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/partmap/partmap/config"
@@ -19,6 +20,7 @@ func cannotStart(cfg config.Node, err error) error {
 
 // withRemedy adds what to do about a bad disk, which the stores cannot know.
 func withRemedy(cfg config.Node, err error) error {
+	err = oneLine{err}
 	isAny := func(targets ...error) bool {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}
@@ -31,4 +33,18 @@ func withRemedy(cfg config.Node, err error) error {
 		return fmt.Errorf("%w; check the disk that holds %s, and start the node again", err, cfg.DataDir)
 	}
 	return err
+}
+
+// oneLine shows the first of joined errors, such as Pebble's one for each
+// missing table, so that a node's last line holds both the cause and the remedy.
+type oneLine struct{ err error }
+
+func (o oneLine) Unwrap() error { return o.err }
+
+func (o oneLine) Error() string {
+	first, _, more := strings.Cut(o.err.Error(), "\n")
+	if more {
+		return first + " (and more)"
+	}
+	return first
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -125,4 +126,11 @@ func TestALocalClusterRestartsOnOtherPorts(t *testing.T) {
 		t.Errorf("another size: %v", err)
 	}
 	wantP7At(t, connect(t, startLocal(t, template, 0).Addresses()[1]), "s4")
+}
+
+func TestSeveralFaultsStillMakeOneLastLine(t *testing.T) {
+	err := cannotStart(config.Node{Name: "A", DataDir: "data"}, errors.Join(syscall.ENOSPC, syscall.EIO))
+	if text := err.Error(); strings.Contains(text, "\n") || !strings.Contains(text, "(and more); free some space") || !errors.Is(err, syscall.EIO) {
+		t.Errorf("got %q", text)
+	}
 }
