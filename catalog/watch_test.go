@@ -18,6 +18,7 @@ import (
 
 // loneNode applies commands at once, so that tests can run on a fake clock.
 type loneNode struct {
+	Node              // its membership never changes
 	store             *partitionmap.Store
 	follows, cutOff   atomic.Bool
 	barriers, applied atomic.Int64
