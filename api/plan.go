@@ -1,0 +1,132 @@
+package api
+
+// MaxMoves bounds the partitions that one plan changes.
+const MaxMoves = MaxBatch
+
+// PlanRequest asks what a rebalance would do.
+type PlanRequest struct {
+	// MaxMoves cuts the plan short. Left out, it is [MaxMoves].
+	MaxMoves Optional[int] `json:"max_moves,omitzero"`
+	// Add imagines these servers registered, and alive.
+	Add []AddedServer `json:"add,omitzero"`
+	// Remove imagines these servers draining.
+	Remove []string `json:"remove,omitzero"`
+}
+
+// AddedServer is a server in a what-if. If it exists, it keeps the settings left out.
+type AddedServer struct {
+	Name string `json:"server"`
+	ServerSettings
+}
+
+// Check returns a problem if the request is malformed or past a limit.
+func (r PlanRequest) Check() error {
+	if n := len(r.Add) + len(r.Remove); n > MaxServers {
+		return Errorf(TooLarge, "add and remove name %d servers, and the limit is %d; name fewer", n, MaxServers)
+	}
+	seen := map[string]bool{}
+	checkOnce := func(name string) error {
+		if seen[name] {
+			return Errorf(InvalidRequest, "%s appears twice in add and remove; name it once", name)
+		}
+		seen[name] = true
+		return CheckName("server", name)
+	}
+	for i, server := range r.Add {
+		if err := checkOnce(server.Name); err != nil {
+			return atIndex(i, err)
+		}
+		if err := server.Check(); err != nil {
+			return atIndex(i, err)
+		}
+	}
+	for i, name := range r.Remove {
+		if err := checkOnce(name); err != nil {
+			return atIndex(i, err)
+		}
+	}
+	return checkMaxMoves(r.MaxMoves)
+}
+
+// RebalanceRequest asks that a plan be made and applied.
+type RebalanceRequest struct {
+	// MaxMoves cuts the plan short. Left out, it is [MaxMoves].
+	MaxMoves Optional[int] `json:"max_moves,omitzero"`
+	Reason   string        `json:"reason,omitzero"`
+	Lock     *Fence        `json:"lock,omitzero"`
+	// Handoff starts each move as a handoff, in place of writing its owner.
+	Handoff bool `json:"handoff,omitzero"`
+	// IfPlan holds if the plan has this id.
+	IfPlan Optional[string] `json:"if_plan,omitzero"`
+}
+
+// Check returns a problem if the request is malformed or past a limit.
+func (r RebalanceRequest) Check() error {
+	if r.IfPlan.Set && r.IfPlan.Value == "" {
+		return Errorf(InvalidRequest, "if_plan is empty; give the id of a plan, or leave the field out")
+	}
+	if err := checkLine("plan id", r.IfPlan.Value, MaxNameBytes); err != nil {
+		return err
+	}
+	if err := CheckReason(r.Reason); err != nil {
+		return err
+	}
+	if err := r.Lock.Check(); err != nil {
+		return err
+	}
+	return checkMaxMoves(r.MaxMoves)
+}
+
+func checkMaxMoves(limit Optional[int]) error {
+	switch {
+	case limit.Set && limit.Value < 1:
+		return Errorf(InvalidRequest, "max_moves is %d; give 1 to %d, or leave it out", limit.Value, MaxMoves)
+	case limit.Value > MaxMoves:
+		return Errorf(TooLarge, "max_moves is %d, and the limit is %d; rebalance several times", limit.Value, MaxMoves)
+	default:
+		return nil
+	}
+}
+
+// Plan is the changes that balance a map.
+type Plan struct {
+	// ID is a hash of Moves and StandbyChanges.
+	ID string `json:"id"`
+	// Revision is that of the state for which the plan was made.
+	Revision Revision `json:"revision"`
+	// Moves has the most urgent first.
+	Moves []PlannedMove `json:"moves"`
+	// LowerBound is the fewest moves that give every server its share. Moves
+	// has as many, unless the plan was cut short.
+	LowerBound     int             `json:"lower_bound"`
+	StandbyChanges []StandbyChange `json:"standby_changes"`
+	// Before and After count each server's partitions, with a running handoff at its target.
+	Before   map[string]int `json:"before"`
+	After    map[string]int `json:"after"`
+	Warnings []Warning      `json:"warnings"`
+}
+
+// PlannedMove gives a partition a new owner.
+type PlannedMove struct {
+	Partition string `json:"partition"`
+	From      Owner  `json:"from"`
+	To        string `json:"to"`
+}
+
+// StandbyChange is all of a partition's standbys, once its move, if it has one, is made.
+type StandbyChange struct {
+	Partition string   `json:"partition"`
+	Standbys  []string `json:"standbys"`
+}
+
+// The warnings about a plan.
+const (
+	NoEligibleServer   WarningCode = "no_eligible_server"  // there is nowhere to move to
+	CutShort           WarningCode = "cut_short"           // another plan has more to do
+	HandoffsRunning    WarningCode = "handoffs_running"    // they keep a server above its share
+	UnregisteredOwners WarningCode = "unregistered_owners" // they get no share beside registered servers
+	DeadOwners         WarningCode = "dead_owners"         // a dead server is cordoned, and keeps its partitions
+	TooFewServers      WarningCode = "too_few_servers"     // partitions lack standbys
+	SharedZone         WarningCode = "shared_zone"         // copies of a partition are in one zone
+	StandbyKept        WarningCode = "standby_kept"        // a last in-sync standby waits for its successor
+)

@@ -1,0 +1,64 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+)
+
+// slot is one standby of one partition.
+type slot struct {
+	placement *placement
+	index     int
+}
+
+// balance offers each standby, from the most loaded server down, to a cheaper
+// server in as good a zone, and reports whether any was taken. Each replacement
+// lowers the total cost, so repeating it ends.
+func (pl *placer) balance() (changed bool) {
+	slots := pl.movableSlots()
+	dearest := func(a, b *server) int { return cmp.Compare(b.cost(b.load), a.cost(a.load)) }
+	takeTurns(pl.eligible, dearest, func(s *server) bool {
+		for len(slots[s.rank]) > 0 && pl.overloaded(s) {
+			next := slots[s.rank][0]
+			slots[s.rank] = slots[s.rank][1:]
+			p := next.placement
+			if best := pl.bestOffer(p, s, offer{crowd: p.neighbours(s), cost: s.cost(s.load)}); best.server != nil {
+				pl.replace(p, next.index, best.server)
+				changed = true
+				return true
+			}
+		}
+		return false
+	})
+	return changed
+}
+
+func (pl *placer) overloaded(s *server) bool { return s.cost(s.load) > pl.offers.cheapest() }
+
+// movableSlots lists each overloaded server's standbys, those that have the
+// least to lose first: new ones, then those behind, then those in sync.
+func (pl *placer) movableSlots() [][]slot {
+	const fresh, behind, inSync = 0, 1, 2
+	graded := make([][3][]slot, len(pl.servers))
+	for i := range pl.placements {
+		p := &pl.placements[i]
+		for index := 1; index < len(p.copies); index++ {
+			s := p.copies[index]
+			if pl.fixed(p, s) || !pl.overloaded(s) {
+				continue
+			}
+			grade := fresh
+			if p.inSync(s) {
+				grade = inSync
+			} else if s == p.from || slices.Contains(p.Standbys, s.Name) {
+				grade = behind
+			}
+			graded[s.rank][grade] = append(graded[s.rank][grade], slot{p, index})
+		}
+	}
+	slots := make([][]slot, len(pl.servers))
+	for rank := range graded {
+		slots[rank] = slices.Concat(graded[rank][:]...)
+	}
+	return slots
+}

@@ -1,0 +1,95 @@
+package planner
+
+import (
+	"math/big"
+	"slices"
+	"strconv"
+)
+
+// rounding is the choice that the shares leave open. Whichever way it is made,
+// the plan has the same number of moves.
+type rounding struct {
+	// count of the candidates, the most deserving first, change their target by step.
+	candidates []*server
+	count      int
+	step       int
+}
+
+// setTargets gives each server the target that costs the fewest moves: its
+// share rounded down, or rounded up if it holds that many already.
+func (f *fleet) setTargets() rounding {
+	pool := len(f.partitions)
+	for _, s := range f.servers {
+		switch s.role {
+		case eligible:
+			continue
+		case cordoned:
+			s.target = s.held
+		default:
+			s.target = s.pinned
+		}
+		pool -= s.target
+	}
+	fractional, spare := roundDown(f.eligible, pool)
+
+	var above, below []*server
+	for _, s := range fractional {
+		switch {
+		case s.pinned > s.target: // it cannot round down
+			if spare > 0 {
+				s.target++
+				spare--
+			}
+		case s.held > s.target:
+			above = append(above, s)
+		default:
+			below = append(below, s)
+		}
+	}
+	for _, s := range above {
+		s.target++
+	}
+	if spare >= len(above) {
+		return rounding{candidates: below, count: spare - len(above), step: +1}
+	}
+	slices.Reverse(above)
+	return rounding{candidates: above, count: len(above) - spare, step: -1}
+}
+
+// roundDown sets each server's target to its share of the pool, rounded down.
+// It returns those whose share is not whole, the largest fraction first, and
+// how many partitions are left over.
+func roundDown(servers []*server, pool int) (fractional []*server, spare int) {
+	weights, total := make(map[*server]*big.Int, len(servers)), new(big.Int)
+	for _, s := range servers {
+		weights[s] = exactWeight(s.Weight)
+		total.Add(total, weights[s])
+	}
+	remainders := make(map[*server]*big.Int, len(servers))
+	spare = pool
+	for _, s := range servers {
+		share := new(big.Int).Mul(weights[s], big.NewInt(int64(pool)))
+		_, remainders[s] = share.QuoRem(share, total, new(big.Int))
+		s.target = int(share.Int64())
+		spare -= s.target
+		if remainders[s].Sign() > 0 {
+			fractional = append(fractional, s)
+		}
+	}
+	slices.SortStableFunc(fractional, func(a, b *server) int { return remainders[b].Cmp(remainders[a]) })
+	return fractional, spare
+}
+
+// exactWeight scales a weight to a whole number. It takes the decimal that the
+// user wrote and not its binary neighbour, so that 0.1 and 0.7 share 8
+// partitions as exactly 1 and 7. No valid weight has over 20 decimal places.
+func exactWeight(weight float64) *big.Int {
+	scaled, _ := new(big.Rat).SetString(strconv.FormatFloat(weight, 'f', -1, 64) + "e20")
+	return scaled.Num()
+}
+
+// surplus is how many partitions the server gives away.
+func (s *server) surplus() int { return max(0, s.held-max(s.target, s.pinned)) }
+
+// deficit is how many partitions the server lacks.
+func (s *server) deficit() int { return max(0, s.target-s.held) }
