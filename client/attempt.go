@@ -11,6 +11,7 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +37,15 @@ type request struct {
 	write        bool
 	key          string // the idempotency key of a write; send makes it
 	local        bool   // the route waits for no majority, and takes no timeout
+
+	// patience, if set, replaces the client's NodeTimeout.
+	patience time.Duration
+	// hold is how long the node may wait for something besides a majority.
+	hold time.Duration
+	// doneIf is the refusal that, after an unresolved attempt, shows that it applied.
+	doneIf error
+	// secret is a part of the path that no error may repeat.
+	secret string
 
 	// decode reads a whole answer. Without it, the caller gets the open stream.
 	decode   func(io.Reader) error
@@ -92,7 +102,7 @@ func (n *nodes) attempt(ctx context.Context, node int64, req *request, nodeTime,
 		a.body = response.Body
 		if response.StatusCode/100 != 2 {
 			defer a.close()
-			return nil, refusal(response, a)
+			return nil, refusal(response, a, req.secret)
 		}
 		if req.revision != nil {
 			revision, _ := strconv.ParseUint(response.Header.Get(api.RevisionHeader), 10, 64)
@@ -138,11 +148,11 @@ func (n *nodes) roundTrip(ctx context.Context, node int64, req *request, nodeTim
 	if n.token != "" {
 		out.Header.Set("Authorization", "Bearer "+n.token)
 	}
-	return n.transport.RoundTrip(out)
+	return n.transport.RoundTrip(out) // an http.Client would put the URL, with any lease id, in its errors
 }
 
 // refusal reads an answer that is no success.
-func refusal(response *http.Response, body io.Reader) *failure {
+func refusal(response *http.Response, body io.Reader, secret string) *failure {
 	problem := new(api.Problem)
 	if json.UnmarshalRead(io.LimitReader(body, maxProblemBytes), problem) != nil || problem.Code == "" {
 		// A proxy's 503 is not partmap's promise, and a node's answer may have been cut off.
@@ -151,6 +161,9 @@ func refusal(response *http.Response, body io.Reader) *failure {
 			failed.kind = refusedByNode
 		}
 		return failed
+	}
+	if secret != "" {
+		problem.Detail = strings.ReplaceAll(problem.Detail, secret, "…")
 	}
 	switch status := response.StatusCode; {
 	case status == http.StatusTooManyRequests:

@@ -13,6 +13,7 @@ package client
 import (
 	"context"
 	"crypto/tls"
+	"net/url"
 	"time"
 
 	"github.com/partmap/partmap/api"
@@ -85,6 +86,11 @@ func fetch[T any](ctx context.Context, c *Client, req request) (T, error) {
 	req.decode = decodeInto(&result)
 	_, err := c.open(ctx, req)
 	return result, err
+}
+
+// writeRequest returns a write whose body is a checked value.
+func writeRequest[T any](method, path string, body T) request {
+	return request{method: method, path: path, query: url.Values{}, body: appendJSON(nil, body), write: true}
 }
 
 func mapPath(name string) string { return "/v1/maps/" + name }

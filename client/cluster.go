@@ -23,7 +23,7 @@ func (c *Client) PutMap(ctx context.Context, name string, settings api.MapSettin
 	if err := settings.Check(); err != nil {
 		return api.Map{}, err
 	}
-	return fetch[api.Map](ctx, c.Map(name), request{method: http.MethodPut, body: appendJSON(nil, settings), write: true})
+	return fetch[api.Map](ctx, c.Map(name), writeRequest(http.MethodPut, "", settings))
 }
 
 // DeleteMap deletes the named map. Without force, one that has partitions gives [ErrConflict].

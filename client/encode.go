@@ -33,6 +33,9 @@ func appendBatchStart(b []byte, batch api.Batch) []byte {
 	if since := batch.IfUnchangedSince; since.Set {
 		b = append(strconv.AppendUint(append(b, `"if_unchanged_since":`...), uint64(since.Value), 10), ',')
 	}
+	if batch.Lock != nil {
+		b = append(appendJSON(append(b, `"lock":`...), batch.Lock), ',')
+	}
 	return append(b, `"changes":[`...)
 }
 
@@ -47,7 +50,7 @@ func appendChange(b []byte, c api.Change) []byte {
 
 func appendName(b []byte, name string) []byte { return append(append(append(b, '"'), name...), '"') }
 
-func appendJSON[T string | api.Change | api.Update | api.Lookup | api.MapSettings](b []byte, value T) []byte {
-	encoded, _ := json.Marshal(value) // checked values of these types always encode
+func appendJSON[T any](b []byte, value T) []byte {
+	encoded, _ := json.Marshal(value) // checked values of the wire types always encode
 	return append(b, encoded...)
 }

@@ -18,6 +18,11 @@ var (
 	ErrConflict        error = api.Conflict
 	ErrConditionFailed error = api.ConditionFailed
 	ErrHistoryTrimmed  error = api.HistoryTrimmed
+	ErrUnknownServer   error = api.UnknownServer
+	ErrLeaseHeld       error = api.LeaseHeld
+	ErrLeaseLost       error = api.LeaseLost
+	ErrLockHeld        error = api.LockHeld
+	ErrFenced          error = api.Fenced
 
 	// ErrOutcomeUnknown means that a write's time ran out with an attempt
 	// unresolved: it may have applied, or may yet.

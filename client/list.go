@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"strconv"
 	"time"
@@ -49,13 +48,7 @@ func (c *Client) List(ctx context.Context, filter Filter, options ...ReadOption)
 		defer answer.close()
 		answer.patience = maxListSilence
 		if err := readRecords(jsontext.NewDecoder(answer), yield); err != nil {
-			if why := c.nodes.ended(ctx); why != nil {
-				err = why
-			} else {
-				c.nodes.moveOn(answer.node)
-				err = c.nodes.blame(answer.node, answer.explain(err))
-			}
-			yield(api.Record{}, fmt.Errorf("%w: the list broke off: %w", ErrUnavailable, err))
+			yield(api.Record{}, c.nodes.brokeOff(ctx, answer, "list", err))
 		}
 	}
 }

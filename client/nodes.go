@@ -45,6 +45,9 @@ func newNodes(config Config) (*nodes, error) {
 	if config.Timeout < 0 || config.NodeTimeout < 0 {
 		return nil, api.Errorf(api.InvalidRequest, "a timeout is negative; leave it out for the default")
 	}
+	if strings.ContainsFunc(config.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, api.Errorf(api.InvalidRequest, "the token holds a space, a line break or another character that no token has; give the token alone")
+	}
 	n := &nodes{
 		token:     config.Token,
 		retryTime: min(cmp.Or(config.Timeout, maxRetryTime), maxRetryTime),
@@ -83,8 +86,11 @@ func baseURL(endpoint string, secure bool) (string, error) {
 	} else if bare {
 		full = "http://" + full
 	}
+	if strings.Contains(full, "@") {
+		return "", api.Errorf(api.InvalidRequest, "an endpoint holds an @; leave out the user and password, and give a token instead")
+	}
 	u, err := url.Parse(full)
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || u.RawQuery != "" || u.User != nil {
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || u.RawQuery != "" {
 		return "", api.Errorf(api.InvalidRequest, "%q is not an endpoint; write host:port, or an http or https URL", endpoint)
 	}
 	if bare && u.Port() == "" {

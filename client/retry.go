@@ -1,11 +1,14 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	mathrand "math/rand/v2"
 	"time"
+
+	"github.com/partmap/partmap/api"
 )
 
 const (
@@ -24,7 +27,7 @@ const (
 
 // send tries a request on one node after another until it has a final answer.
 func (n *nodes) send(ctx context.Context, req *request) (*answer, error) {
-	deadline := n.deadline(ctx)
+	deadline := n.deadline(ctx, req.hold)
 	var gaveUp gaveUpError
 	slow := 0
 	for tries := 1; ; tries++ {
@@ -46,16 +49,20 @@ func (n *nodes) send(ctx context.Context, req *request) (*answer, error) {
 		}
 
 		// The node is told to give up before we do, so that it can say "not applied".
-		patience := n.timeout + timePerMiB*time.Duration(len(req.body))>>20
+		patience := cmp.Or(req.patience, n.timeout) + timePerMiB*time.Duration(len(req.body))>>20
 		patience <<= min(slow/len(n.urls), maxDoublings)
-		nodeTime := min(patience, left-min(lastMoment, left/4))
+		nodeTime := min(patience, left-min(lastMoment, left/4), api.MaxTimeout)
 		node := n.current.Load()
-		answer, failed := n.attempt(ctx, node, req, nodeTime, min(patience+n.timeout/3, left))
+		grace := min(patience, n.timeout) / 3
+		answer, failed := n.attempt(ctx, node, req, nodeTime, min(patience+grace+req.hold, left))
 		if failed == nil {
 			n.preferLeader()
 			return answer, nil
 		}
 		if failed.kind == refusedByCluster {
+			if gaveUp.unresolved && req.doneIf != nil && errors.Is(failed.err, req.doneIf) {
+				return nil, nil
+			}
 			return nil, failed.err
 		}
 
@@ -83,8 +90,8 @@ func (n *nodes) send(ctx context.Context, req *request) (*answer, error) {
 }
 
 // deadline returns when a call that starts now must give up.
-func (n *nodes) deadline(ctx context.Context) time.Time {
-	limit := time.Now().Add(n.retryTime)
+func (n *nodes) deadline(ctx context.Context, hold time.Duration) time.Time {
+	limit := time.Now().Add(n.retryTime + hold)
 	if deadline, ok := ctx.Deadline(); ok && deadline.Before(limit) {
 		return deadline
 	}

@@ -62,7 +62,7 @@ func (s *sharer) do(ctx context.Context, key laneKey, partition string, item []b
 	if why := ctx.Err(); why != nil {
 		return nil, &gaveUpError{why: why}
 	}
-	c := &call{partition: partition, item: item, deadline: s.nodes.deadline(ctx), done: make(chan struct{})}
+	c := &call{partition: partition, item: item, deadline: s.nodes.deadline(ctx, 0), done: make(chan struct{})}
 	l := s.enqueue(key, c)
 	if l == nil {
 		return nil, &gaveUpError{why: ErrClosed}

@@ -1,0 +1,125 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/partmap/partmap/api"
+)
+
+// slowPatience is a node's time for what may take an election, or a pass over a whole map.
+const slowPatience = 10 * time.Second
+
+const membersPath = "/v1/cluster/members"
+
+// AddMember adds a learner, which becomes a voter once it runs and has caught up.
+func (c *Client) AddMember(ctx context.Context, member api.NewMember) (api.Joined, error) {
+	if err := member.Check(); err != nil {
+		return api.Joined{}, err
+	}
+	return fetchFromCluster[api.Joined](ctx, c, writeRequest(http.MethodPost, membersPath, member))
+}
+
+// ReaddressMember changes where the other members reach one.
+func (c *Client) ReaddressMember(ctx context.Context, name, peerAddress string) (api.Member, error) {
+	update := api.MemberUpdate{PeerAddress: peerAddress}
+	if err := cmp.Or(api.CheckName("node", name), update.Check()); err != nil {
+		return api.Member{}, err
+	}
+	return fetchFromCluster[api.Member](ctx, c, writeRequest(http.MethodPut, membersPath+"/"+name, update))
+}
+
+// RemoveMember removes a member for good. It gives [ErrConflict] if the rest
+// would have no reachable majority.
+func (c *Client) RemoveMember(ctx context.Context, name string) error {
+	if err := api.CheckName("node", name); err != nil {
+		return err
+	}
+	cluster, err := c.Cluster(ctx)
+	if err != nil {
+		return err
+	}
+	req := request{
+		method: http.MethodDelete, path: membersPath + "/" + name, write: true,
+		patience: c.nodes.slowly(), doneIf: ErrNotFound, decode: ignoreBody,
+	}
+	// The id keeps a retry from removing a replacement of the same name.
+	for _, member := range cluster.Members {
+		if member.Name == name {
+			req.query = url.Values{"id": {strconv.FormatUint(member.ID, 10)}}
+		}
+	}
+	_, err = c.nodes.send(ctx, &req)
+	return err
+}
+
+// TransferLeader makes a voter the leader.
+func (c *Client) TransferLeader(ctx context.Context, to string) (api.Cluster, error) {
+	transfer := api.LeaderTransfer{To: to}
+	if err := transfer.Check(); err != nil {
+		return api.Cluster{}, err
+	}
+	req := writeRequest(http.MethodPost, "/v1/cluster/leader", transfer)
+	req.patience = c.nodes.slowly()
+	return fetchFromCluster[api.Cluster](ctx, c, req)
+}
+
+// Verify has each member hash its state at one place in the log. A mismatch is
+// no error: look at Consistent and Complete.
+func (c *Client) Verify(ctx context.Context) (api.Verification, error) {
+	// Hashing takes as long as the state is large, so the node gets all the time there is.
+	req := request{method: http.MethodPost, path: "/v1/cluster/verify", patience: api.MaxTimeout}
+	if err := c.Ready(ctx); err != nil { // so that it is not spent on a frozen one
+		return api.Verification{}, err
+	}
+	return fetchFromCluster[api.Verification](ctx, c, req)
+}
+
+// Backup writes the whole state, at one revision, to w. A backup that breaks
+// off gives [ErrUnavailable], and what was written is then of no use. With
+// [Stale], a lone survivor can answer.
+func (c *Client) Backup(ctx context.Context, w io.Writer, options ...ReadOption) error {
+	answer, err := c.nodes.send(ctx, new(readRequest("/v1/backup", options)))
+	if err != nil {
+		return err
+	}
+	defer answer.close()
+	answer.patience = maxListSilence
+	source := &trackedReader{Reader: answer}
+	if _, err = io.Copy(w, source); err != nil && errors.Is(err, source.err) {
+		return c.nodes.brokeOff(ctx, answer, "backup", err)
+	}
+	return err
+}
+
+// trackedReader tells a failed read from a failed write, after a copy.
+type trackedReader struct {
+	io.Reader
+	err error
+}
+
+func (r *trackedReader) Read(p []byte) (n int, err error) {
+	n, r.err = r.Reader.Read(p)
+	return n, r.err
+}
+
+// slowly returns a node's time for a request that is slow even when all is well.
+func (n *nodes) slowly() time.Duration { return max(n.timeout, min(slowPatience, n.retryTime/2)) }
+
+// brokeOff returns the error of a stream that no other node could go on with.
+func (n *nodes) brokeOff(ctx context.Context, answer *answer, what string, err error) error {
+	if why := n.ended(ctx); why != nil {
+		err = why
+	} else {
+		n.moveOn(answer.node)
+		err = n.blame(answer.node, answer.explain(err))
+	}
+	return fmt.Errorf("%w: the %s broke off: %w", ErrUnavailable, what, err)
+}
