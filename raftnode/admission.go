@@ -21,8 +21,7 @@ func (c *Core) admit(entry *pb.Entry) {
 		return
 	}
 	if b.change != nil && b.change.Op == Remove && b.change.Member.ID == c.ID && len(c.position.membership.Voters()) > 1 {
-		// Let the next leader remove us. If we did it and left, the rest
-		// might never learn of the commit, and wait for our vote for ever.
+		// Let the next leader remove us, so that nobody waits for an election.
 		c.TransferLeader(c.Successor())
 		return
 	}

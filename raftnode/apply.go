@@ -40,7 +40,7 @@ func (c *Core) apply(entries []*pb.Entry) error {
 
 func (c *Core) submitBatch(b batch) {
 	c.position.installed = false
-	c.cutter.unflushedBytes += b.bytes
+	c.cutter.totalBytes += b.bytes
 	c.backlogBytes.Add(b.bytes)
 
 	index, position := c.position.Index, c.position.encode()
@@ -83,4 +83,16 @@ func (c *Core) addToBatch(b *batch, entry *pb.Entry) error {
 	b.commands = append(b.commands, decoded.commands...)
 	b.bytes += int64(len(entry.GetData()))
 	return nil
+}
+
+func (c *Core) backlogged() bool { return c.backlogBytes.Load() > maxBacklogBytes }
+
+// yieldIfStuck has a leader whose state machine hangs hand over. It takes no
+// more writes, and its heartbeats would keep anyone else from doing so.
+func (c *Core) yieldIfStuck() {
+	if index := c.applied.load(); index != c.stall.index || !c.backlogged() {
+		c.stall.index, c.stall.since = index, c.now
+	} else if c.isLeader() && c.now-c.stall.since > stallTimeouts*c.ElectionTimeout {
+		c.TransferLeader(c.Successor())
+	}
 }

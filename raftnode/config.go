@@ -37,6 +37,7 @@ type Config struct {
 
 const (
 	beatsPerTimeout = 10
+	stallTimeouts   = 5 // after which a leader that applies nothing hands over
 
 	// MaxCommandBytes is the size of the largest command.
 	MaxCommandBytes = 40 << 20
@@ -53,6 +54,7 @@ const (
 	maxUnflushedBytes = 32 << 20 // cuts the log before SnapshotEvery does
 	maxTailEntries    = 5000     // kept after a cut, for slow followers
 	maxTailBytes      = 16 << 20
+	maxPinnedBytes    = 512 << 20 // kept for one that is getting a snapshot
 )
 
 func (c Config) heartbeat() time.Duration { return c.ElectionTimeout / beatsPerTimeout }

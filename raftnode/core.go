@@ -49,6 +49,11 @@ type Core struct {
 	position     position
 	applied      watermark
 	backlogBytes atomic.Int64
+	// stall is since when the applier has been at that index, with too much waiting.
+	stall struct {
+		index uint64
+		since time.Duration
+	}
 
 	election  electionTimer
 	proposer  proposer
@@ -103,7 +108,7 @@ func NewCore(config Config, random *rand.Rand, applier, flusher Worker) (*Core, 
 	c.observe()
 	c.restartElectionTimer()
 	c.skipWaitIfAlone()
-	return c, c.checkStillMember()
+	return c, nil
 }
 
 // SetTime tells the Core the time since it was made. Timers fire in Process,
@@ -139,6 +144,9 @@ func (c *Core) Step(m *pb.Message) {
 		if c.isLeader() {
 			c.TransferLeader(ID(m.GetIndex()))
 		}
+		return
+	case msgFarewell:
+		c.hearFarewell(m)
 		return
 	case pb.MsgReadIndex:
 		if !c.isLeader() || c.mustHoldReads() {
@@ -190,7 +198,7 @@ func (c *Core) Process() error {
 	c.raft.Advance(ready)
 	c.observe()
 	c.flushIfDue()
-	return c.checkStillMember()
+	return nil
 }
 
 // handle does what a Ready asks, in the one order that is safe.
@@ -200,8 +208,8 @@ func (c *Core) handle(ready raft.Ready) error {
 	// Most messages vouch only for our term, so unless that is new they can
 	// travel while we sync. A vote or an acknowledgement must wait: forgotten
 	// in a crash, it would give a term two leaders, or lose a committed write.
-	// So must the news that a voter is removed: it leaves on hearing that, and
-	// a node that then forgot the commit would wait for its vote for ever.
+	// So must the news that a voter is removed: it then votes no more, and a
+	// node that forgot the commit would wait for it.
 	changesVoters := slices.ContainsFunc(ready.CommittedEntries, isConfChange)
 	settled := !changesVoters && c.term == c.storage.state.GetTerm() && c.vote == c.storage.state.GetVote()
 	mustWait := func(m *pb.Message) bool { return !settled || vouchesForLog(m) }
@@ -277,6 +285,7 @@ func (c *Core) beat() {
 		c.raft.Tick()
 		c.observe()
 	}
+	c.yieldIfStuck()
 	c.forgetAbandoned()
 	c.fenceIfOverdue()
 	c.tendMembership()
@@ -299,6 +308,7 @@ func (c *Core) observe() {
 	}
 	if wasLeader != c.isLeader() {
 		c.restartElectionTimer()
+		c.abandonPromotion()
 		c.admission = admission{}
 	}
 	if c.leader != oldLeader || newTerm && c.leader != 0 {
@@ -312,8 +322,6 @@ func (c *Core) observe() {
 }
 
 func (c *Core) isLeader() bool { return c.state == raft.StateLeader }
-
-func (c *Core) backlogged() bool { return c.backlogBytes.Load() > maxBacklogBytes }
 
 // heardLately reports whether a peer has answered one of the last few heartbeats.
 func (c *Core) heardLately(peer ID) bool {

@@ -13,7 +13,8 @@ import (
 // the entries that the flush covers.
 type cutter struct {
 	requested      uint64 // the index of the last flush that was asked for
-	unflushedBytes int64  // in the entries since then
+	requestedBytes int64  // what totalBytes was then
+	totalBytes     int64  // of all entries committed since the start
 	flushed        atomic.Uint64
 	cutFor         uint64 // the flush that the log was last cut for
 	pins           map[ID]pin
@@ -24,6 +25,8 @@ type cutter struct {
 type pin struct {
 	index uint64
 	until time.Duration
+	// fromBytes is the cutter's totalBytes at index.
+	fromBytes int64
 }
 
 // pinTimeouts is how many election timeouts a pin outlasts its snapshot's transfer.
@@ -31,17 +34,17 @@ const pinTimeouts = 30
 
 // restart takes note that the state machine is durable at index.
 func (k *cutter) restart(index uint64) {
-	k.requested, k.unflushedBytes, k.pins = index, 0, map[ID]pin{}
+	k.requested, k.requestedBytes, k.pins = index, k.totalBytes, map[ID]pin{}
 	k.flushed.Store(index)
 }
 
 func (c *Core) flushIfDue() {
 	k, index := &c.cutter, c.position.Index
-	due := index-k.requested >= c.SnapshotEvery || k.unflushedBytes >= maxUnflushedBytes
+	due := index-k.requested >= c.SnapshotEvery || k.totalBytes-k.requestedBytes >= maxUnflushedBytes
 	if !due || k.flushed.Load() < k.requested {
 		return
 	}
-	k.requested, k.unflushedBytes = index, 0
+	k.requested, k.requestedBytes = index, k.totalBytes
 	flush := func() error {
 		if err := c.Machine.Flush(); err != nil {
 			return fmt.Errorf("flush entries up to %d: %w", index, err)
@@ -102,7 +105,8 @@ func (c *Core) respectPins(wanted uint64) uint64 {
 	c.visitFollowers(func(id ID, progress tracker.Progress) { matches[id] = progress.Match })
 	index := wanted
 	for id, pin := range c.cutter.pins {
-		if !c.isLeader() || c.now > pin.until || matches[id] >= max(wanted, pin.index) {
+		expired := c.now > pin.until || c.cutter.totalBytes-pin.fromBytes > maxPinnedBytes
+		if expired || !c.isLeader() || matches[id] >= max(wanted, pin.index) {
 			delete(c.cutter.pins, id)
 		} else {
 			index = min(index, max(pin.index, matches[id]))

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	pb "go.etcd.io/raft/v3/raftpb"
-	"go.etcd.io/raft/v3/tracker"
 )
 
 // MemberOp is a kind of change to the membership.
@@ -33,8 +32,6 @@ type MemberChange struct {
 var (
 	// ErrMembershipChanged refuses a change that another one overtook.
 	ErrMembershipChanged = errors.New("the membership changed meanwhile")
-	// ErrRemoved ends a node that is no longer a member.
-	ErrRemoved = errors.New("the node was removed from the cluster")
 
 	errUnknownOp = errors.New("only a newer partmap knows this change of membership; upgrade this node")
 )
@@ -101,40 +98,4 @@ func (c *Core) changeMembership(change MemberChange) error {
 	c.position.setMembership(membership)
 	c.Transport.SetMembership(membership)
 	return nil
-}
-
-func (c *Core) checkStillMember() error {
-	if c.position.membership.Removed(c.ID) {
-		return ErrRemoved
-	}
-	return nil
-}
-
-// memberUpkeep is the changes that a node proposes by itself, one at a time.
-type memberUpkeep struct {
-	pending *Proposal
-	// lastCommit is the commit index one beat ago. A learner that has it keeps up.
-	lastCommit uint64
-}
-
-func (c *Core) tendMembership() {
-	u := &c.upkeep
-	caughtUp := u.lastCommit
-	u.lastCommit = c.commit
-	if u.pending != nil && !u.pending.Done() {
-		return
-	}
-	var change MemberChange
-	c.visitFollowers(func(id ID, progress tracker.Progress) {
-		if progress.IsLearner && progress.State == tracker.StateReplicate && progress.Match >= caughtUp {
-			change = MemberChange{Op: Promote, Member: Member{ID: id}, IfVersion: c.position.membership.Version}
-		}
-	})
-	if self, ok := c.position.membership.Member(c.ID); ok && (self.ClientAddress != c.ClientAddress || self.Zone != c.Zone) {
-		change = MemberChange{Op: Announce, Member: Member{ID: c.ID, ClientAddress: c.ClientAddress, Zone: c.Zone}}
-	}
-	if change.Op != "" {
-		u.pending = NewMemberProposal(change)
-		c.Propose(u.pending)
-	}
 }

@@ -33,7 +33,7 @@ func (c *Core) checkMessage(m *pb.Message) error {
 		sound = len(m.GetContext()) == 0 || len(m.GetContext()) == 8
 	case pb.MsgSnap:
 		sound = c.incoming != nil && m.GetSnapshot().GetMetadata().GetIndex() == c.incoming.position.Index
-	case pb.MsgPreVote, pb.MsgPreVoteResp, pb.MsgVote, pb.MsgVoteResp, pb.MsgTimeoutNow, pb.MsgTransferLeader:
+	case pb.MsgPreVote, pb.MsgPreVoteResp, pb.MsgVote, pb.MsgVoteResp, pb.MsgTimeoutNow, pb.MsgTransferLeader, msgFarewell:
 	default:
 		return errors.New("peers never send its type")
 	}

@@ -14,7 +14,7 @@ import (
 func (c *Core) sendSnapshot(m *pb.Message) {
 	to := ID(m.GetTo())
 	m.Snapshot = c.position.snapshot()
-	c.cutter.pins[to] = pin{index: c.position.Index, until: never}
+	c.cutter.pins[to] = pin{index: c.position.Index, until: never, fromBytes: c.cutter.totalBytes}
 	c.Logger.Info("sending a snapshot", "to", c.nameOf(to), "index", c.position.Index)
 	c.applier.Submit(func() error {
 		snapshot, err := c.Machine.Snapshot()
@@ -33,7 +33,8 @@ func (c *Core) SnapshotSent(to ID, delivered bool) {
 		status, until = raft.SnapshotFinish, c.now+pinTimeouts*c.ElectionTimeout
 	}
 	if held, ok := c.cutter.pins[to]; ok {
-		c.cutter.pins[to] = pin{index: held.index, until: until}
+		held.until = until
+		c.cutter.pins[to] = held
 	}
 	c.raft.ReportSnapshot(uint64(to), status)
 }

@@ -62,7 +62,8 @@ func (w *World) receiver(m *pb.Message) *Node {
 		return nil
 	}
 	if w.Nodes[to-1].Status().Membership.Removed(from) {
-		w.Nodes[from-1].retire() // as the refusal of its connection would have it do
+		// The transport would let its stream drain, and then refuse it for good.
+		w.After(w.ElectionTimeout/2, w.Nodes[from-1].retire)
 		return nil
 	}
 	return w.Nodes[to-1]

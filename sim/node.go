@@ -212,31 +212,24 @@ func (p *process) step() {
 
 // end deals with an error of the Core or its workers.
 func (p *process) end(err error) {
-	switch {
-	case errors.Is(err, errCrashed):
-		p.node.PowerOff()
-	case errors.Is(err, raftnode.ErrRemoved):
-		if err := p.applier.Wait(); err == nil {
-			p.answerRequests()
-		}
-		p.node.retire()
-	default:
+	if !errors.Is(err, errCrashed) {
 		p.world.Failf("%s stopped: %w", p.node, err)
-		p.node.PowerOff()
 	}
+	p.node.PowerOff()
 }
 
 // worker is a [raftnode.Worker] that runs each task after a random delay.
 type worker struct {
 	*process
 	tasks []func() error
+	hung  bool
 }
 
 func (w *worker) Submit(task func() error) {
 	w.tasks = append(w.tasks, task)
 	w.whenRunning(w.world.Between(0, w.world.MaxTaskDelay), func() {
-		if len(w.tasks) == 0 {
-			return // Wait ran it
+		if w.hung || len(w.tasks) == 0 { // Wait may have run it
+			return
 		}
 		if err := w.runNext(); err != nil {
 			w.end(err)

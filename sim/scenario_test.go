@@ -293,3 +293,67 @@ func TestLeaderOfTwoCanRemoveItself(t *testing.T) {
 	s.await("it to leave", electionTimeout, leaver.Retired)
 	s.must(survivor, move("s4"))
 }
+
+func TestRemovalThatOnlyItsSubjectSawCommittedReachesTheSurvivor(t *testing.T) {
+	s := newScenario(t, 1, 2)
+	survivor, leaver := s.Leader(), s.followers()[0]
+	s.Cut(leaver, survivor)
+	s.begin(survivor, raftnode.NewMemberProposal(raftnode.MemberChange{Op: raftnode.Remove, Member: raftnode.Member{ID: leaver.ID}}))
+	s.await("the leader to step down", 3*electionTimeout, func() bool { return s.Leader() == nil })
+	survivor.PowerOff()
+	s.Heal()
+	survivor.Start()
+	leaver.Suspect(survivor, 0)
+	removed := func() bool { return leaver.Status().Membership.Removed(leaver.ID) }
+	s.await("the leaver to commit its own removal", 3*electionTimeout, removed)
+	s.Cut(leaver, survivor) // loses the news
+	s.RunFor(electionTimeout)
+	leaver.PowerOff()
+	if survivor.Status().Membership.Removed(leaver.ID) {
+		t.Fatal("the survivor heard of the commit after all")
+	}
+	s.Heal()
+	leaver.Start()
+	s.must(survivor, move("s4"))
+	s.await("the leaver to leave", 2*electionTimeout, leaver.Retired)
+}
+
+func TestDeposedLeaderDoesNotPromoteLearnerThatHasDied(t *testing.T) {
+	s := newScenario(t, 1, 3)
+	old := s.Leader()
+	s.change(old, raftnode.AddLearner, raftnode.Member{Name: "D"})
+	s.Join(old.Status().Membership)
+	s.OnSend(func(m *pb.Message) {
+		if slices.ContainsFunc(m.GetEntries(), func(e *pb.Entry) bool { return e.GetType() == pb.EntryConfChange }) && s.Nodes[3].Up() {
+			s.Isolate(old)
+			s.After(0, s.Nodes[3].PowerOff)
+		}
+	})
+	s.await("a successor", 5*electionTimeout, func() bool { return s.Leader() != nil && s.Leader() != old })
+	s.RunFor(5 * electionTimeout)
+	s.Heal()
+	s.RunFor(5 * electionTimeout)
+	if voters := old.Status().Membership.Voters(); len(voters) != 3 {
+		t.Errorf("the voters are %v", voters)
+	}
+}
+
+func TestLeaderWhoseStateMachineHangsHandsOver(t *testing.T) {
+	if testing.Short() {
+		t.Skip("copies a few hundred megabytes")
+	}
+	w := New(Config{Seed: 1, Size: 3, ElectionTimeout: electionTimeout, SnapshotEvery: 1000})
+	for _, n := range w.Nodes {
+		n.Start()
+	}
+	w.RunFor(3 * electionTimeout)
+	stuck := w.Leader()
+	stuck.applier.hung = true
+	for range 5 {
+		stuck.Propose(raftnode.NewProposal(make([]byte, 30<<20)), electionTimeout, func([]byte, error) {})
+		w.RunFor(electionTimeout / 10)
+	}
+	if !w.RunUntil(10*electionTimeout, func() bool { return w.Leader() != nil && w.Leader() != stuck }) {
+		t.Errorf("%s still leads (%v)", stuck, w.Err())
+	}
+}
