@@ -36,7 +36,8 @@ type Partition struct {
 	Owner string
 	// HandoffTo is the target of a running handoff, or "". The partition counts
 	// as the target's, and the plan leaves it alone.
-	HandoffTo        string
+	HandoffTo string
+	// InSync is a subset of Standbys.
 	Standbys, InSync []string
 }
 
