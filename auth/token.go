@@ -1,0 +1,66 @@
+// Package auth owns the file of bearer tokens, and says what each token may
+// do. It knows nothing of HTTP, and never keeps, logs or quotes a secret. A
+// File is safe for concurrent use. The package is not promised to other Go
+// programs.
+package auth
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/partmap/partmap/api"
+)
+
+// Role is how much a token may do. Each role includes the ones before it.
+type Role string
+
+// The roles.
+const (
+	Read  Role = "read"
+	Write Role = "write"
+	Admin Role = "admin"
+)
+
+// rank is -1 for what is no role.
+func (r Role) rank() int { return slices.Index([]Role{Read, Write, Admin}, r) }
+
+// Includes reports whether r may do all that other may.
+func (r Role) Includes(other Role) bool { return other.rank() >= 0 && r.rank() >= other.rank() }
+
+// Token is who holds a secret, and what they may do.
+type Token struct {
+	Name string
+	Role Role
+	// Maps limits the token to these. Empty, it limits nothing.
+	Maps []string
+}
+
+// Limited reports whether the token is for some maps only.
+func (t *Token) Limited() bool { return len(t.Maps) > 0 }
+
+// CoversMap reports whether the token may use a map.
+func (t *Token) CoversMap(name string) bool { return !t.Limited() || slices.Contains(t.Maps, name) }
+
+// CoversLock reports whether the token may use a lock. All maps share the
+// locks, so a limited token gets those named for its own: orders, or orders:x.
+func (t *Token) CoversLock(name string) bool {
+	return !t.Limited() || slices.ContainsFunc(t.Maps, func(mapName string) bool {
+		rest, found := strings.CutPrefix(name, mapName)
+		return found && (rest == "" || rest[0] == ':')
+	})
+}
+
+func (t *Token) check() error {
+	if err := api.CheckName("token", t.Name); err != nil {
+		return err
+	}
+	if t.Role.rank() < 0 {
+		return api.Errorf(api.InvalidRequest, "the role must be read, write or admin")
+	}
+	for _, name := range t.Maps {
+		if err := api.CheckName("map", name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
