@@ -51,7 +51,7 @@ type cluster struct {
 }
 
 // withCluster runs work on a new, empty cluster, and leaves nothing of it behind.
-func withCluster(ctx context.Context, s settings, sys system, shape layout, work func(*cluster) error) (err error) {
+func withCluster(s settings, sys system, shape layout, work func(*cluster) error) (err error) {
 	dir, err := os.MkdirTemp(s.dir, "partmap-bench-")
 	if err != nil {
 		return err
@@ -217,8 +217,7 @@ func (c *cluster) capMemory(ctx context.Context, capMiB int, work func(context.C
 		}
 		if err != nil {
 			cancel()
-			<-done
-			return peak, err
+			return peak, errors.Join(err, <-done)
 		}
 		if sleep(ctx, 100*time.Millisecond) != nil {
 			return peak, <-done

@@ -52,7 +52,7 @@ func compare(ctx context.Context, s settings, contenders []contender) error {
 				i := (round + turn) % len(contenders) // none always goes first
 				who := contenders[i]
 				progress("%s on %s, round %d of %d", w.name, who.name, round+1, s.rounds)
-				err := withCluster(ctx, s, who.system, who.layout, func(c *cluster) error { return results[i].measure(ctx, s, c, w) })
+				err := withCluster(s, who.system, who.layout, func(c *cluster) error { return results[i].measure(ctx, s, c, w) })
 				if err != nil {
 					return fmt.Errorf("%s on %s: %w", w.name, who.name, err)
 				}

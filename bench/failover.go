@@ -41,7 +41,7 @@ func failover(ctx context.Context, s settings) error {
 	restarts := table{{"system", "requests", "failed", "p99 ms", "slowest success ms"}}
 	for _, f := range faults {
 		for _, sys := range systems {
-			err := withCluster(ctx, s, sys, layout{nodes: 3}, func(c *cluster) error {
+			err := withCluster(s, sys, layout{nodes: 3}, func(c *cluster) error {
 				keys := newKeyspace(usualPartitions)
 				if _, err := c.fill(ctx, keys); err != nil {
 					return err

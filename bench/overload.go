@@ -37,7 +37,7 @@ func overload(ctx context.Context, s settings) error {
 		{"too many, with slow readers", overloadFactor * s.clients, true},
 		{"recovered", s.clients, false},
 	}
-	err := withCluster(ctx, s, partmap{s.partmap}, layout{nodes: 3}, func(c *cluster) error {
+	err := withCluster(s, partmap{s.partmap}, layout{nodes: 3}, func(c *cluster) error {
 		keys := newKeyspace(usualPartitions)
 		if _, err := c.fill(ctx, keys); err != nil {
 			return err

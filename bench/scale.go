@@ -52,7 +52,7 @@ func scale(ctx context.Context, s settings) error {
 	for round := range s.rounds {
 		for i, count := range counts {
 			progress("%d partitions, round %d of %d", count, round+1, s.rounds)
-			err := withCluster(ctx, s, partmap{s.partmap}, layout{nodes: 3}, func(c *cluster) error {
+			err := withCluster(s, partmap{s.partmap}, layout{nodes: 3}, func(c *cluster) error {
 				run := scaleRun{settings: s, cluster: c, keys: newKeyspace(count)}
 				return run.all(ctx, steps, results[i])
 			})

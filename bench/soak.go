@@ -8,7 +8,7 @@ import (
 
 func soak(ctx context.Context, s settings) error {
 	t := table{{"after", "ops/s", "p99 ms", "failed", "peak MiB", "disk MiB", "elections"}}
-	err := withCluster(ctx, s, partmap{s.partmap}, layout{nodes: 3}, func(c *cluster) error { return soakRounds(ctx, s, c, &t) })
+	err := withCluster(s, partmap{s.partmap}, layout{nodes: 3}, func(c *cluster) error { return soakRounds(ctx, s, c, &t) })
 	t.print(fmt.Sprintf("%d clients write and read %d partitions at the first leader of three nodes, by plain HTTP and the Go client\n"+
 		"alike, while a router follows. Memory and disk are those of the largest node.", s.clients, usualPartitions))
 	return err
