@@ -8,7 +8,9 @@ import (
 // slot is one standby of one partition.
 type slot struct {
 	placement *placement
-	index     int
+	index     int32
+	// confined says that every other zone has a copy, so this one can only move within its own.
+	confined bool
 }
 
 // balance offers each standby, from the most loaded server down, to a cheaper
@@ -17,16 +19,21 @@ type slot struct {
 func (pl *placer) balance() (changed bool) {
 	slots := pl.movableSlots()
 	dearest := func(a, b *server) int { return cmp.Compare(b.cost(b.load), a.cost(a.load)) }
+	evenInZone := make([]bool, len(pl.servers))
 	takeTurns(pl.eligible, dearest, func(s *server) bool {
 		for len(slots[s.rank]) > 0 && pl.overloaded(s) {
 			next := slots[s.rank][0]
 			slots[s.rank] = slots[s.rank][1:]
+			if next.confined && evenInZone[s.rank] {
+				continue
+			}
 			p := next.placement
 			if best := pl.bestOffer(p, s, offer{crowd: p.neighbours(s), cost: s.cost(s.load)}); best.server != nil {
-				pl.replace(p, next.index, best.server)
+				pl.replace(p, int(next.index), best.server)
 				changed = true
 				return true
 			}
+			evenInZone[s.rank] = evenInZone[s.rank] || next.confined
 		}
 		return false
 	})
@@ -39,9 +46,16 @@ func (pl *placer) overloaded(s *server) bool { return s.cost(s.load) > pl.offers
 // least to lose first: new ones, then those behind, then those in sync.
 func (pl *placer) movableSlots() [][]slot {
 	const fresh, behind, inSync = 0, 1, 2
+	zones := map[int]bool{}
+	for _, s := range pl.eligible {
+		zones[s.zone] = true
+	}
 	graded := make([][3][]slot, len(pl.servers))
 	for i := range pl.placements {
 		p := &pl.placements[i]
+		confined := len(p.copies) == len(zones) && !slices.ContainsFunc(p.copies, func(s *server) bool {
+			return s.role != eligible || p.neighbours(s) > 0
+		})
 		for index := 1; index < len(p.copies); index++ {
 			s := p.copies[index]
 			if pl.fixed(p, s) || !pl.overloaded(s) {
@@ -53,12 +67,16 @@ func (pl *placer) movableSlots() [][]slot {
 			} else if s == p.from || slices.Contains(p.Standbys, s.Name) {
 				grade = behind
 			}
-			graded[s.rank][grade] = append(graded[s.rank][grade], slot{p, index})
+			list := &graded[s.rank][grade]
+			if *list == nil {
+				*list = make([]slot, 0, s.load)
+			}
+			*list = append(*list, slot{p, int32(index), confined})
 		}
 	}
 	slots := make([][]slot, len(pl.servers))
-	for rank := range graded {
-		slots[rank] = slices.Concat(graded[rank][:]...)
+	for rank, lists := range graded {
+		slots[rank] = slices.Concat(lists[:]...)
 	}
 	return slots
 }

@@ -224,3 +224,35 @@ func TestExtraStandbysGoOnceAllHaveCaughtUp(t *testing.T) {
 		}
 	})
 }
+
+func TestNoStandbyHasACheaperPlaceInAsGoodAZone(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		zones := rapid.IntRange(1, 4).Draw(t, "zones")
+		state := unowned(rapid.IntRange(1, 60).Draw(t, "partitions"), rapid.IntRange(2, 10).Draw(t, "servers"), zones, rapid.IntRange(1, 3).Draw(t, "standbys"))
+		state = applied(t, state, whole(t, state))
+		state.Servers = append(state.Servers, active("new", "z0"))
+		servers := map[string]api.ServerRecord{}
+		for i := range state.Servers {
+			state.Servers[i].Weight = float64(rapid.IntRange(1, 3).Draw(t, "weight"))
+			servers[state.Servers[i].Name] = state.Servers[i]
+		}
+		state = applied(t, state, whole(t, state))
+		loads := standbyLoads(state)
+		for _, p := range state.Partitions {
+			copies := append([]string{p.Owner}, p.Standbys...)
+			for _, name := range p.Standbys {
+				s, crowd := servers[name], map[string]int{}
+				for _, other := range copies {
+					crowd[servers[other].Zone]++
+				}
+				crowd[s.Zone]--
+				for _, other := range state.Servers {
+					cheaper := float64(2*loads[other.Name]+1)*s.Weight < float64(2*loads[name]-1)*other.Weight
+					if cheaper && crowd[other.Zone] <= crowd[s.Zone] && !slices.Contains(copies, other.Name) {
+						t.Fatalf("%+v should have %s for %s, with the loads %v", p, other.Name, name, loads)
+					}
+				}
+			}
+		}
+	})
+}

@@ -123,6 +123,9 @@ func (pl *placer) repair(p *placement) {
 		p.copies = append(p.copies, s)
 		pl.offers.addLoad(s, +1)
 	}
+	if !p.crowded() {
+		return
+	}
 	for _, inSync := range []bool{false, true} {
 		for i := len(p.copies) - 1; i > 0; i-- {
 			if s := p.copies[i]; p.neighbours(s) > 0 && p.inSync(s) == inSync && !pl.fixed(p, s) {
@@ -137,7 +140,7 @@ func (pl *placer) repair(p *placement) {
 // the data already wins over a cheaper one.
 func (pl *placer) search(p *placement, leaving *server, toBeat offer) *server {
 	best := pl.bestOffer(p, leaving, toBeat)
-	if best.server == nil || p.from == nil && len(p.Standbys) == 0 {
+	if best.server == nil || p.Owner == "" && len(p.Standbys) == 0 {
 		return best.server
 	}
 	suits := func(s *server) bool {
@@ -188,6 +191,10 @@ func (p *placement) neighbours(s *server) (n int) {
 		}
 	}
 	return n
+}
+
+func (p *placement) crowded() bool {
+	return slices.ContainsFunc(p.copies[1:], func(s *server) bool { return p.neighbours(s) > 0 })
 }
 
 func (p *placement) inSync(s *server) bool { return p.from == nil && slices.Contains(p.InSync, s.Name) }

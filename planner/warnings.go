@@ -3,7 +3,6 @@ package planner
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/partmap/partmap/api"
@@ -42,10 +41,11 @@ func (s sample) String() string {
 
 // note records what is amiss with a placement that ends with so many standbys listed.
 func (left *shortfall) note(p *placement, want, listed int) {
-	crowded := slices.ContainsFunc(p.copies, func(s *server) bool { return p.neighbours(s) > 0 })
-	left.sharedZone.addIf(want > 0 && crowded, p.Name)
+	left.sharedZone.addIf(want > 0 && p.crowded(), p.Name)
 	left.tooFew.addIf(len(p.copies) <= want, p.Name)
-	left.guarding.addIf(listed == len(p.copies) || slices.Contains(p.copies, p.guard) && p.guard.role < eligible && want > 0, p.Name)
+	extra := listed > len(p.copies[1:])
+	inPlace := want == api.MaxStandbys && p.guard != nil && p.guard.role < eligible
+	left.guarding.addIf(extra || inPlace, p.Name)
 }
 
 func (f *fleet) warnings(left shortfall) []api.Warning {
