@@ -1,5 +1,6 @@
 // Package client is partmap's Go client. A [Client] reads and writes a map on
-// a cluster, and a [Router] answers from a local copy of one.
+// a cluster, a [Router] answers from a local copy of one, and a [Server] makes
+// a service the owner of partitions.
 //
 // Calls move on from a dead, frozen or cut-off node by themselves, until their
 // context ends or a minute has passed. A write applies at most once. If it fails

@@ -13,6 +13,7 @@ type draft struct {
 	view        View
 	ownBranches [fanout]bool
 	ownShards   map[*shard]*occupancy
+	addresses   *draft // nil until one changes
 }
 
 // occupancy counts a shard's entries that are not vacant, and the deletions among them.
@@ -55,7 +56,7 @@ func (d *draft) set(partition string, record *api.Record) bool {
 	hash := scatter(code)
 	s, o := d.own(hash)
 	e := s.find(hash, code, partition)
-	exists := e != nil && e.partition != ""
+	exists := !e.vacant()
 	if record == nil {
 		if exists {
 			e.owner = unique.Handle[string]{}
@@ -97,6 +98,24 @@ func (d *draft) setSlot(partition string, record *api.Record) bool {
 	return *e != before
 }
 
+// setAddress stores a server's address, or "" for none, and reports whether it
+// changed. A draft takes each server once.
+func (d *draft) setAddress(server, address string) bool {
+	switch {
+	case d.view.Address(server) == address:
+		return false
+	case d.addresses != nil:
+	case d.view.addresses != nil:
+		d.addresses = newDraft(d.view.addresses)
+	default:
+		d.addresses = emptyDraft()
+	}
+	if address == "" {
+		return d.addresses.set(server, nil)
+	}
+	return d.addresses.set(server, &api.Record{Owner: address})
+}
+
 // resize rebuilds a shard without its deletions.
 func (s *shard) resize(o *occupancy, size int) {
 	resized := make(shard, size)
@@ -127,6 +146,9 @@ func (d *draft) finish(revision api.Revision) *View {
 		if snug := 3*(o.used-o.deleted)/2 + 1; d.view.slots == 0 && (o.deleted > 0 || len(*s) > snug) {
 			s.resize(o, snug)
 		}
+	}
+	if d.addresses != nil {
+		d.view.addresses = d.addresses.finish(revision)
 	}
 	d.view.revision = revision
 	return new(d.view)

@@ -29,7 +29,9 @@ var (
 	ErrOutcomeUnknown error = api.OutcomeUnknown
 	// ErrUnavailable means that a call's time ran out, and that it had no effect.
 	ErrUnavailable = errors.New("the cluster is unavailable")
-	// ErrClosed means that the client or the router was closed.
+	// ErrNotServing means that a [Server] may not serve that partition now.
+	ErrNotServing = errors.New("this server does not serve the partition")
+	// ErrClosed means that the client, the router or the server was closed.
 	ErrClosed = errors.New("the client is closed")
 )
 

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -37,6 +38,7 @@ type RouterOption func(*Router)
 
 // OnChange calls back with each new view in which routes differ, and with the
 // partitions that were added, moved or deleted; the first call has them all.
+// A server's new address brings a call too, but its partitions are not listed.
 // Calls come one at a time, in order, once lookups see the view. The router
 // waits for each, so it must not call Close or WaitFor.
 func OnChange(callback func(view *View, partitions []string)) RouterOption {
@@ -146,10 +148,18 @@ func (r *Router) apply(event Event) bool {
 				changed = append(changed, change.Partition)
 			}
 		}
-		r.publish(next.finish(event.Revision), changed)
+		readdressed := false
+		for _, change := range event.Change.Servers {
+			address := ""
+			if change.Record != nil {
+				address = change.Record.Address
+			}
+			readdressed = next.setAddress(change.Server, address) || readdressed
+		}
+		r.publish(next.finish(event.Revision), changed, readdressed)
 	default:
 		r.confirm(time.Now())
-		r.publish(newDraft(old).finish(event.Revision), nil)
+		r.publish(newDraft(old).finish(event.Revision), nil, false)
 	}
 	return true
 }
@@ -158,6 +168,9 @@ func (r *Router) applyPage(old *View, page *api.SnapshotEvent) {
 	if page.Page == 1 {
 		r.snapshot, r.snapshotBegan = emptyDraft(), time.Now()
 		r.snapshot.configure(page.Map)
+		for _, server := range page.Servers {
+			r.snapshot.setAddress(server.Name, server.Address)
+		}
 	}
 	for i, record := range page.Partitions {
 		r.snapshot.set(record.Partition, &page.Partitions[i])
@@ -172,16 +185,15 @@ func (r *Router) applyPage(old *View, page *api.SnapshotEvent) {
 		changed = differences(old, view)
 	}
 	r.confirm(r.snapshotBegan)
-	r.publish(view, changed)
+	r.publish(view, changed, old != nil && len(differences(old.addresses, view.addresses)) > 0)
 }
 
-// differences returns the partitions whose routes differ. Before may be nil.
+// differences returns the partitions whose owners or epochs differ. A nil view is empty.
 func differences(before, after *View) (partitions []string) {
-	if before == nil {
-		before = emptyDraft().finish(0)
-	}
+	empty := emptyDraft().finish(0)
+	before, after = cmp.Or(before, empty), cmp.Or(after, empty)
 	for route := range after.All() {
-		if old, _ := before.Lookup(route.Partition); old != route {
+		if old, known := before.Lookup(route.Partition); !known || old.Owner != route.Owner || old.Epoch != route.Epoch {
 			partitions = append(partitions, route.Partition)
 		}
 	}
@@ -199,10 +211,10 @@ func (r *Router) confirm(at time.Time) {
 	r.confirmed = at
 }
 
-func (r *Router) publish(view *View, changed []string) {
+func (r *Router) publish(view *View, changed []string, readdressed bool) {
 	r.view.Store(view)
 	r.announce(nil, false)
-	if len(changed) > 0 {
+	if r.onChange != nil && (len(changed) > 0 || readdressed) {
 		r.onChange(view, changed)
 	}
 }

@@ -17,6 +17,8 @@ type Route struct {
 	Owner string
 	// Epoch is the owner's fencing token.
 	Epoch api.Revision
+	// Address is the owner's, or "" if it has registered none.
+	Address string
 }
 
 // fanout is the width of a view's two levels. At api.MaxPartitions a shard
@@ -32,6 +34,9 @@ type View struct {
 	hash     api.Hash
 	seed     maphash.Seed
 	branches [fanout]*branch
+	// addresses is a table of the same kind, from a server's name to its address,
+	// so that a new address touches no partition. It is nil until there is one.
+	addresses *View
 }
 
 type branch [fanout]shard
@@ -51,11 +56,25 @@ type entry struct {
 
 const shortNameBytes = 8
 
-func (e *entry) route() (Route, bool) {
-	if e == nil || e.partition == "" {
+func (e *entry) vacant() bool { return e == nil || e.partition == "" }
+
+func (v *View) route(e *entry) (Route, bool) {
+	if e.vacant() {
 		return Route{}, false
 	}
-	return Route{Partition: e.partition, Owner: e.owner.Value(), Epoch: e.epoch}, true
+	owner := e.owner.Value()
+	return Route{Partition: e.partition, Owner: owner, Epoch: e.epoch, Address: v.Address(owner)}, true
+}
+
+// Address returns a server's address, or "" if it has registered none.
+func (v *View) Address(server string) string {
+	if v.addresses == nil {
+		return ""
+	}
+	if e := v.addresses.named(server); !e.vacant() {
+		return e.owner.Value()
+	}
+	return ""
 }
 
 // Revision returns the revision of the cluster that the view reflects.
@@ -67,11 +86,15 @@ func (v *View) Len() int { return v.count }
 // Lookup returns a partition's route. It is false if there is no such partition.
 func (v *View) Lookup(partition string) (Route, bool) {
 	if v.slots > 0 {
-		return v.inSlot(slotOf(partition)).route()
+		return v.route(v.inSlot(slotOf(partition)))
 	}
-	code := v.code(partition)
+	return v.route(v.named(partition))
+}
+
+func (v *View) named(name string) *entry {
+	code := v.code(name)
 	hash := scatter(code)
-	return v.shard(hash).find(hash, code, partition).route()
+	return v.shard(hash).find(hash, code, name)
 }
 
 // Locate returns the route of the partition that a key hashes to. It is false
@@ -80,7 +103,7 @@ func (v *View) Locate(key string) (Route, bool) {
 	if v.slots == 0 {
 		return Route{}, false
 	}
-	return v.inSlot(uint64(v.hash.Slot(key, v.slots))).route()
+	return v.route(v.inSlot(uint64(v.hash.Slot(key, v.slots))))
 }
 
 // All yields every route, in no particular order.
@@ -89,7 +112,7 @@ func (v *View) All() iter.Seq[Route] {
 		for _, b := range v.branches {
 			for i := 0; b != nil && i < fanout; i++ {
 				for _, e := range b[i] {
-					if route, ok := e.route(); ok && !yield(route) {
+					if route, ok := v.route(&e); ok && !yield(route) {
 						return
 					}
 				}

@@ -22,8 +22,8 @@ type WatchOptions struct {
 	// Since is the Cursor of an earlier event, or a revision in decimal. If it
 	// is empty, or the cluster cannot go on from it, a snapshot comes first.
 	Since string
-	// Owner keeps the partitions that a server owns or stands by for, and the
-	// change that takes one away.
+	// Owner keeps the partitions that a server owns, stands by for or is being
+	// handed, and the change that takes one away.
 	Owner string
 	// Partitions keeps only those.
 	Partitions []string

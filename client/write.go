@@ -15,6 +15,7 @@ type WriteOption func(*writeOptions)
 type writeOptions struct {
 	api.Conditions
 	reason string
+	fence  *api.Fence
 	err    error
 }
 
@@ -48,6 +49,10 @@ func IfAbsent() WriteOption { return IfRevision(0) }
 // IfExists holds while the partition exists. Such a write shares no request.
 func IfExists() WriteOption { return func(o *writeOptions) { o.IfExists = true } }
 
+// IfLocked holds while that token holds the lock, and otherwise gives
+// [ErrFenced]; see [Lock.Fence]. Such a write shares no request.
+func IfLocked(fence api.Fence) WriteOption { return func(o *writeOptions) { o.fence = &fence } }
+
 // Reason goes into history. Only writes with the same reason share a request.
 func Reason(text string) WriteOption { return func(o *writeOptions) { o.reason = text } }
 
@@ -77,16 +82,23 @@ func (c *Client) Delete(ctx context.Context, partition string, options ...WriteO
 	return err
 }
 
-func (c *Client) write(ctx context.Context, change api.Change, options []WriteOption) (api.Record, error) {
-	var o writeOptions
+func gather(options []WriteOption) (o writeOptions) {
 	for _, option := range options {
 		option(&o)
 	}
+	return o
+}
+
+func (c *Client) write(ctx context.Context, change api.Change, options []WriteOption) (api.Record, error) {
+	o := gather(options)
 	change.Conditions = o.Conditions
 	for _, err := range [...]error{o.err, change.Check(), api.CheckReason(o.reason)} {
 		if err != nil {
 			return api.Record{}, err
 		}
+	}
+	if o.fence != nil {
+		return c.writeFenced(ctx, change, o)
 	}
 	if change.IfExists {
 		return c.writeIfExists(ctx, change, o.reason)
@@ -97,6 +109,20 @@ func (c *Client) write(ctx context.Context, change api.Change, options []WriteOp
 		return api.Record{}, err
 	}
 	return *record, err
+}
+
+// writeFenced uses a batch of its own, as only a whole batch can name a lock.
+func (c *Client) writeFenced(ctx context.Context, change api.Change, o writeOptions) (api.Record, error) {
+	batch, err := c.Apply(ctx, api.Batch{Changes: []api.Change{change}, Reason: o.reason, Lock: o.fence, Atomic: new(false)})
+	for _, result := range batch.Results {
+		if result.Error != nil {
+			return api.Record{}, result.Error
+		}
+		if result.Record != nil {
+			return *result.Record, nil
+		}
+	}
+	return api.Record{}, err
 }
 
 // writeIfExists uses the partition's own route, as a batch cannot say "exists".

@@ -1,0 +1,87 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/partmap/partmap/api"
+)
+
+// The methods here are the bare routes. [Client.StartServer] and [Client.Lock]
+// add the renewals and the timing that make a lease safe to rely on.
+
+// GrantLease takes a server's lease, or gives [ErrLeaseHeld]. A ttl of 0 is
+// [api.DefaultTTL]. The revision is that of the grant.
+func (c *Client) GrantLease(ctx context.Context, server string, ttl time.Duration) (lease api.Lease, revision api.Revision, err error) {
+	body := api.LeaseRequest{TTL: api.Duration(ttl)}
+	if err := cmp.Or(api.CheckName("server", server), body.Check()); err != nil {
+		return lease, 0, err
+	}
+	req := writeRequest(http.MethodPost, "/servers/"+server+"/lease", body)
+	req.revision = &revision
+	lease, err = fetch[api.Lease](ctx, c, req)
+	return lease, revision, err
+}
+
+// GrantLock takes a lock, or gives [ErrLockHeld] if it is still held after the
+// wait, which is at most a minute.
+func (c *Client) GrantLock(ctx context.Context, name string, body api.LockRequest, wait time.Duration) (api.LockGrant, error) {
+	if err := cmp.Or(api.CheckName("lock", name), body.Check()); err != nil {
+		return api.LockGrant{}, err
+	}
+	if wait > maxRetryTime {
+		return api.LockGrant{}, api.Errorf(api.InvalidRequest, "the wait is %v; give at most 1m, and ask again, or use Lock", wait)
+	}
+	req := writeRequest(http.MethodPost, "/v1/locks/"+name, body)
+	if wait > 0 {
+		req.hold = wait
+		req.query.Set("wait", wait.String())
+	}
+	return fetchFromCluster[api.LockGrant](ctx, c, req)
+}
+
+// RenewLease renews a server's lease or a lock's, or gives [ErrLeaseLost]. The
+// lease was still held at the revision that it returns.
+func (c *Client) RenewLease(ctx context.Context, lease api.Lease) (revision api.Revision, err error) {
+	req, err := leaseRequest(http.MethodPut, lease.ID)
+	if err != nil {
+		return 0, err
+	}
+	// A frozen node must leave time to renew through another.
+	req.patience, req.revision = min(c.nodes.timeout, lease.TTL.Or(api.DefaultTTL)/5), &revision
+	_, err = c.nodes.send(ctx, req)
+	return revision, err
+}
+
+// EndLease ends a server's lease or a lock's, or gives [ErrLeaseLost].
+func (c *Client) EndLease(ctx context.Context, id string) error {
+	req, err := leaseRequest(http.MethodDelete, id)
+	if err == nil {
+		req.write = true
+		_, err = c.nodes.send(ctx, req)
+	}
+	return err
+}
+
+func leaseRequest(method, id string) (*request, error) {
+	if id == "" {
+		return nil, api.Errorf(api.InvalidRequest, "the lease id is empty; give the one that came with the grant")
+	}
+	return &request{method: method, path: "/v1/leases/" + url.PathEscape(id), secret: id, decode: ignoreBody}, nil
+}
+
+// Locks lists the locks that are held, in natural order.
+func (c *Client) Locks(ctx context.Context, options ...ReadOption) (api.LockList, error) {
+	return fetchFromCluster[api.LockList](ctx, c, readRequest("/v1/locks", options))
+}
+
+// GetLock describes a lock that is held, or gives [ErrNotFound].
+func (c *Client) GetLock(ctx context.Context, name string, options ...ReadOption) (api.Lock, error) {
+	if err := api.CheckName("lock", name); err != nil {
+		return api.Lock{}, err
+	}
+	return fetchFromCluster[api.Lock](ctx, c, readRequest("/v1/locks/"+name, options))
+}

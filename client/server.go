@@ -1,0 +1,204 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/partmap/partmap/api"
+)
+
+// DefaultConcurrency is how many calls of each callback a [Server] has under way at once.
+const DefaultConcurrency = 16
+
+const (
+	firstRetry = 50 * time.Millisecond
+	maxRetry   = 2 * time.Second
+)
+
+// ServerConfig describes a partition server. Only Name is required.
+//
+// For one partition the callbacks never overlap, and come in rounds: Prepare,
+// Serve, Release. A round has no Serve if the partition went elsewhere after
+// all, and only a Prepare that failed has no Release. A new epoch is a new
+// round. What fails is logged and tried again. No callback may call Stop or Close.
+type ServerConfig struct {
+	Name string
+	// Address, Zone and Weight, unless zero, are registered with each new lease.
+	Address, Zone string
+	Weight        float64
+	// TTL is how long the server may go unheard before its partitions fail
+	// over. Left out, it is [api.DefaultTTL].
+	TTL time.Duration
+
+	// Prepare loads a partition. Its owner may still be writing to it.
+	Prepare func(ctx context.Context, partition string) error
+	// Serve takes the partition over, and returns: it has the store refuse
+	// lower epochs, and reads what was written since Prepare. Its context ends
+	// when serving must stop, whatever the callbacks are doing.
+	Serve func(ctx context.Context, partition string, epoch api.Revision) error
+	// Release drops a partition, once all calls of [Server.Do] on it have
+	// returned. In a handoff the next owner waits for it; after a lost lease, not.
+	Release func(partition string)
+
+	// Concurrency bounds the calls under way of each callback. Left out, it is DefaultConcurrency.
+	Concurrency int
+	// Logger hears of leases and of what is tried again. Left out, it is slog's default.
+	Logger *slog.Logger
+}
+
+func (c ServerConfig) settings() api.ServerSettings {
+	return api.ServerSettings{
+		Address: api.Optional[string]{Value: c.Address, Set: c.Address != ""},
+		Zone:    api.Optional[string]{Value: c.Zone, Set: c.Zone != ""},
+		Weight:  api.Optional[float64]{Value: c.Weight, Set: c.Weight != 0},
+	}
+}
+
+// Server makes this process one server of a map. It holds that server's lease,
+// takes its part in handoffs, and serves a partition only while no handoff or
+// failover can have given it to another process.
+type Server struct {
+	client *Client
+	config ServerConfig
+	log    *slog.Logger
+
+	// Each callback has its own slots, so that slow loading delays no release.
+	preparing, starting, releasing slots
+
+	mu      sync.RWMutex
+	serving map[string]*tenure
+
+	stop    context.CancelFunc // stops serving
+	abandon context.CancelFunc // stops renewing too
+	stopped chan struct{}
+	err     error // of ending the last lease; set before stopped is closed
+}
+
+// tenure is one round of serving a partition.
+type tenure struct {
+	ctx      context.Context
+	epoch    api.Revision
+	requests sync.WaitGroup
+}
+
+// StartServer registers a server and takes its lease, waiting for an earlier
+// process of that name to lose it. The context bounds only that wait. From then
+// on the server keeps the lease, or takes a new one, until [Server.Stop].
+func (c *Client) StartServer(ctx context.Context, config ServerConfig) (*Server, error) {
+	if err := config.settings().Check(); err != nil {
+		return nil, err
+	}
+	if config.Concurrency < 0 {
+		return nil, api.Errorf(api.InvalidRequest, "the concurrency is negative; leave it out for the default")
+	}
+	concurrency := cmp.Or(config.Concurrency, DefaultConcurrency)
+	s := &Server{
+		client: c, config: config, log: cmp.Or(config.Logger, slog.Default()).With("map", c.mapName, "server", config.Name),
+		preparing: make(slots, concurrency), starting: make(slots, concurrency), releasing: make(slots, concurrency),
+		serving: map[string]*tenure{}, stopped: make(chan struct{}),
+	}
+	first, err := s.acquire(ctx, func(err error) bool {
+		return errors.Is(err, ErrLeaseHeld) || errors.Is(err, ErrLeaseLost) || errors.Is(err, ErrUnavailable) || errors.Is(err, ErrOutcomeUnknown)
+	})
+	if err != nil {
+		return nil, err
+	}
+	renewing, abandon := context.WithCancel(c.nodes.life)
+	serving, stop := context.WithCancel(renewing)
+	s.stop, s.abandon = stop, abandon
+	if !c.nodes.spawn(func() { s.run(serving, renewing, first) }) {
+		return nil, ErrClosed
+	}
+	return s, nil
+}
+
+// Do runs a request for a partition, if the server may serve it at this moment
+// by the clock, and otherwise gives [ErrNotServing]. A handoff waits for work
+// to return. A pause or a direct write of the owner does not, so work must send
+// the epoch with each write, for the store to check.
+func (s *Server) Do(partition string, work func(epoch api.Revision) error) error {
+	s.mu.RLock()
+	t := s.serving[partition]
+	if t == nil || t.ctx.Err() != nil {
+		s.mu.RUnlock()
+		return ErrNotServing
+	}
+	t.requests.Add(1)
+	s.mu.RUnlock()
+	defer t.requests.Done()
+	return work(t.epoch)
+}
+
+// Stop releases every partition, and then ends the lease, which starts failover
+// at once. If ctx ends first, the lease is left to expire.
+func (s *Server) Stop(ctx context.Context) error {
+	s.stop()
+	defer s.abandon()
+	select {
+	case <-s.stopped:
+		return s.err
+	case <-ctx.Done():
+		return fmt.Errorf("stop server %s, whose lease is left to expire: %w", s.config.Name, ctx.Err())
+	}
+}
+
+func (s *Server) run(serving, renewing context.Context, next *session) {
+	defer close(s.stopped)
+	for next != nil {
+		s.err = next.run(serving, renewing)
+		s.client.nodes.pause(serving, firstRetry)
+		next, _ = s.acquire(serving, func(error) bool { return true }) // it fails only once the server is stopped
+	}
+}
+
+// acquire takes a new lease, trying again after the errors that may pass.
+func (s *Server) acquire(ctx context.Context, passing func(error) bool) (*session, error) {
+	last := ErrUnavailable
+	for failures := 0; ; failures++ {
+		if why := s.client.nodes.ended(ctx); why != nil {
+			return nil, fmt.Errorf("take the lease of %s: %w: %w", s.config.Name, why, last)
+		}
+		sent := time.Now()
+		lease, revision, err := s.client.GrantLease(ctx, s.config.Name, s.config.TTL)
+		if err == nil {
+			s.log.Info("took the lease", "revision", revision)
+			return &session{Server: s, keeper: newKeeper(s.client, lease, 0, sent, revision), granted: revision, tenders: map[string]*tender{}}, nil
+		}
+		if !passing(err) {
+			return nil, err
+		}
+		if ctx.Err() == nil {
+			last = err
+		}
+		s.retryLater(ctx, failures, "take the lease", err)
+	}
+}
+
+// retryLater logs a failure, and pauses for longer the more there have been.
+func (s *Server) retryLater(ctx context.Context, failures int, what string, err error, attributes ...any) {
+	if s.client.nodes.ended(ctx) == nil {
+		s.log.Warn("cannot "+what+" yet", append(attributes, "error", err)...)
+		s.client.nodes.pause(ctx, min(firstRetry<<min(failures, 10), maxRetry))
+	}
+}
+
+// slots bounds the calls under way.
+type slots chan struct{}
+
+// run makes the call once a slot is free, unless ctx ends first.
+func (s slots) run(ctx context.Context, call func() error) error {
+	select {
+	case s <- struct{}{}:
+		defer func() { <-s }()
+	case <-ctx.Done():
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return call()
+}
