@@ -110,6 +110,15 @@ func TestPlans(t *testing.T) {
 			s.Partitions[0].Standbys = []string{"s2"}
 			s.Partitions[1].Standbys, s.Partitions[1].InSync = []string{"s2"}, []string{"s2"}
 		}, "p1:s1>s2 p1[s1]"},
+		{"one promotion makes way for another", []int{2, 2, 0, 0}, func(s *State, _ *api.PlanRequest) {
+			standby(s, true, "s3")
+			s.Partitions[2].Standbys, s.Partitions[2].InSync = []string{"s3", "s4"}, []string{"s3", "s4"}
+		}, "p0:s1>s3 p2:s2>s4"},
+		{"whichever of them comes first", []int{2, 2, 0, 0}, func(s *State, _ *api.PlanRequest) {
+			standby(s, true, "s4")
+			s.Partitions[3].Standbys, s.Partitions[3].InSync = []string{"s4"}, []string{"s4"}
+			s.Partitions[2].Standbys, s.Partitions[2].InSync = []string{"s3", "s4"}, []string{"s3", "s4"}
+		}, "p0:s1>s4 p2:s2>s3"},
 		{"users' own standbys stay", []int{1, 0, 0}, func(s *State, _ *api.PlanRequest) {
 			standby(s, false, "s3", "elsewhere")
 		}, ""},
