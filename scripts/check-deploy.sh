@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Checks the systemd unit, the example settings and the alert rules against a partmap program.
+# shellcheck source=scripts/check-lib.sh
+source "$(dirname "$0")/check-lib.sh"
+
+[[ -x ${1:-}/partmap ]] || fail "usage: scripts/check-deploy.sh DIR, where DIR holds partmap and deploy/"
+cd "$1"
+
+# verify wants the program to exist, and only prints a warning for a misspelt key.
+sed "s|^ExecStart=/usr/local/bin/|ExecStart=$PWD/|" deploy/partmap.service >"$scratch/partmap.service"
+complaints=$(systemd-analyze verify "$scratch/partmap.service" 2>&1) || fail "$complaints"
+[[ $complaints != *partmap.service* ]] || fail "$complaints"
+systemd-analyze security --offline=true --threshold=15 "$scratch/partmap.service" | tail -n 1
+
+help=$(./partmap serve --help)
+sed -n 's/^#\{0,1\}\([a-z-]*\): .*/\1/p' deploy/partmap.yaml | while read -r key; do
+  [[ $help == *"  --$key "* ]] || fail "deploy/partmap.yaml has the key $key, which is no flag of serve"
+done
+start_node ./partmap serve --config deploy/partmap.yaml --data-dir "$scratch/data"
+write_and_read ./partmap
+curl --fail --silent --show-error --noproxy '*' "http://$address/metrics" >"$scratch/metrics"
+stop_node
+
+promtool check rules --lint-fatal deploy/alerts.yml
+promtool test rules "$root/deploy/alerts_test.yml"
+grep -o 'partmap_[a-z0-9_]*' deploy/alerts.yml | sort -u | while read -r metric; do
+  grep -q "^${metric}[{ ]" "$scratch/metrics" || fail "deploy/alerts.yml names $metric, which a running node does not export"
+done
+sed -n 's/.*- alert: //p' deploy/alerts.yml | while read -r alert; do
+  grep -qw "$alert" "$root/deploy/alerts_test.yml" || fail "deploy/alerts_test.yml has no test of $alert"
+done
