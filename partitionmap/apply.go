@@ -9,12 +9,21 @@ import (
 	"github.com/partmap/partmap/api"
 )
 
-// maxActorBytes keeps a revision's header small, whatever a caller stamps in.
-const maxActorBytes = 1 << 10
+const (
+	// maxActorBytes keeps a revision's header small, whatever a caller stamps in.
+	maxActorBytes = 1 << 10
+	// commitBytes is where Apply goes on in another batch. Pebble panics at
+	// 4 GiB, and the limits on a map keep any one command below that.
+	commitBytes = 64 << 20
+)
 
 // Apply runs encoded commands in order, and returns each one's encoded [Result].
 // Their effects and the position go into one batch, so a crash keeps all or
-// none. After an error nothing has changed, and the node must stop.
+// none. After an error the node must stop.
+//
+// Tiny commands can write a great deal, so a huge batch is committed between two
+// commands. It keeps the old position, with the count of commands applied past
+// it. If a crash leaves just that, Apply passes over as many when they come again.
 func (s *Store) Apply(commands [][]byte, position []byte) ([][]byte, error) {
 	if err := s.health.err(); err != nil {
 		return nil, err
@@ -23,24 +32,13 @@ func (s *Store) Apply(commands [][]byte, position []byte) ([][]byte, error) {
 		return nil, err
 	}
 	defer s.leave()
-	a := newApplier(s.db, s.current.Load())
+	a := newApplier(s, s.current.Load())
 	defer a.close()
-	results := make([][]byte, len(commands))
-	for i, command := range commands {
-		var err error
-		if results[i], err = a.run(command); err != nil {
-			return nil, fmt.Errorf("apply to the partition map at revision %d: %w", a.revision, err)
-		}
+	results, err := a.runAll(commands, position)
+	if err != nil {
+		s.counts = ownerCounts{}
+		return nil, fmt.Errorf("apply to the partition map at revision %d: %w", a.revision, err)
 	}
-	a.finish()
-	a.set([]byte(positionKey), position)
-
-	s.commits.Add(1)
-	defer s.commits.Add(1)
-	if err := a.batch.Commit(pebble.NoSync); err != nil {
-		return nil, fmt.Errorf("write to the partition map: %w", err)
-	}
-	s.publish(a.globals)
 	return results, nil
 }
 
@@ -48,9 +46,12 @@ func (s *Store) Apply(commands [][]byte, position []byte) ([][]byte, error) {
 type applier struct {
 	*globals
 	source
+	store *Store
 	batch *pebble.Batch
 	// maps holds those used so far, to be written once by finish.
-	maps    map[string]*mapState
+	maps map[string]*mapState
+	// timers holds those that changed. A lease that ended is nil.
+	timers  timerSet
 	command Command
 
 	// Buffers, reused from one write to the next.
@@ -59,9 +60,48 @@ type applier struct {
 	journal journal
 }
 
-func newApplier(db *pebble.DB, from *globals) *applier {
-	batch := db.NewIndexedBatch()
-	return &applier{globals: new(*from), source: pebbleSource{batch}, batch: batch, maps: map[string]*mapState{}}
+func newApplier(s *Store, from *globals) *applier {
+	batch := s.db.NewIndexedBatch()
+	return &applier{globals: new(*from), source: pebbleSource{batch}, store: s, batch: batch, maps: map[string]*mapState{}}
+}
+
+func (a *applier) runAll(commands [][]byte, position []byte) (results [][]byte, err error) {
+	results = make([][]byte, len(commands))
+	done := a.ahead
+	for i, command := range commands {
+		if i < done {
+			results[i] = a.refuse(api.Errorf(api.OutcomeUnknown,
+				"this node took over a state in which the write had already run; repeat it with the same Idempotency-Key")).Encode()
+			continue
+		}
+		if a.batch.Len() >= a.store.commitBytes && i > done {
+			a.ahead = i
+			if err := a.commitBatch(); err != nil {
+				return nil, err
+			}
+			a.close()
+			*a = *newApplier(a.store, a.globals)
+		}
+		if results[i], err = a.run(command); err != nil {
+			return nil, err
+		}
+	}
+	a.ahead = max(done-len(commands), 0)
+	a.set([]byte(positionKey), position)
+	return results, a.commitBatch()
+}
+
+func (a *applier) commitBatch() error {
+	s := a.store
+	a.finish()
+	s.commits.Add(1)
+	defer s.commits.Add(1)
+	if err := a.batch.Commit(pebble.NoSync); err != nil {
+		return err
+	}
+	s.timers.update(a.timers)
+	s.publish(a.globals)
+	return nil
 }
 
 // Writing to an open batch only appends to memory, and closing it frees that:
@@ -83,13 +123,15 @@ func (a *applier) run(encoded []byte) ([]byte, error) {
 		return nil, err
 	}
 	a.command = command
-	if command.IdempotencyKey != "" {
+	// A renewal that was answered from memory would renew nothing.
+	if _, renews := command.Operation.(Renew); command.IdempotencyKey != "" && !renews {
 		return a.executeOnce(operation)
 	}
-	return a.execute()
+	result, err := a.execute()
+	return result.Encode(), err
 }
 
-func (a *applier) execute() ([]byte, error) {
+func (a *applier) execute() (Result, error) {
 	if n := len(a.command.Actor); n > maxActorBytes {
 		return a.refuse(api.Errorf(api.TooLarge, "the actor's name has %d bytes, and the limit is %d; shorten it", n, maxActorBytes)), nil
 	}
@@ -97,25 +139,26 @@ func (a *applier) execute() ([]byte, error) {
 	if problem, refused := errors.AsType[*api.Problem](err); refused {
 		return a.refuse(problem), nil
 	}
-	if err != nil {
-		return nil, err
-	}
 	result.Revision = a.revision
-	return result.Encode(), nil
+	return result, err
 }
 
-func (a *applier) refuse(problem *api.Problem) []byte {
-	return Result{Revision: a.revision, Problem: problem}.Encode()
+func (a *applier) refuse(problem *api.Problem) Result {
+	return Result{Revision: a.revision, Problem: problem}
 }
 
+// finish writes what has so far changed only in memory. Commands may follow it.
 func (a *applier) finish() {
 	for name, m := range a.maps {
 		if m.dirty {
 			a.key = mapKey(a.key, name)
 			a.scratch.reset().mapState(m)
 			a.set(a.key, a.scratch.bytes)
+			m.dirty = false
 		}
 	}
+	a.writeCounts()
+	a.writeHandoffTimers()
 	a.scratch.reset().globals(a.globals)
 	a.set([]byte(globalsKey), a.scratch.bytes)
 }

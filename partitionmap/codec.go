@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"maps"
+	"math"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -29,19 +31,22 @@ func (e *encoder) int(n int)               { e.uint(uint64(n)) }
 func (e *encoder) revision(r api.Revision) { e.uint(uint64(r)) }
 func (e *encoder) time(t time.Time)        { e.uint(uint64(t.UnixMicro())) }
 
+func (e *encoder) duration(d api.Duration) { e.uint(uint64(d)) }
+func (e *encoder) float(f float64)         { e.uint(bits.ReverseBytes64(math.Float64bits(f))) }
+
 func (e *encoder) string(s string) {
 	e.int(len(s))
 	e.bytes = append(e.bytes, s...)
 }
 
 func (e *encoder) flags(flags ...bool) {
-	var bits uint64
+	var all uint64
 	for i, set := range flags {
 		if set {
-			bits |= 1 << i
+			all |= 1 << i
 		}
 	}
-	e.uint(bits)
+	e.uint(all)
 }
 
 func (e *encoder) strings(list []string) {
@@ -49,6 +54,22 @@ func (e *encoder) strings(list []string) {
 	for _, s := range list {
 		e.string(s)
 	}
+}
+
+func encodeList[T any](e *encoder, list []T, encode func(T)) {
+	e.int(len(list))
+	for _, item := range list {
+		encode(item)
+	}
+}
+
+// decodeList never returns nil.
+func decodeList[T any](d *decoder, decode func() T) []T {
+	list := make([]T, d.count())
+	for i := range list {
+		list[i] = decode()
+	}
+	return list
 }
 
 func (e *encoder) meta(meta map[string]string) {
@@ -61,7 +82,7 @@ func (e *encoder) meta(meta map[string]string) {
 
 // record leaves out the partition's name.
 func (e *encoder) record(r *api.Record) {
-	e.flags(len(r.Standbys) > 0, len(r.InSync) > 0, len(r.Meta) > 0)
+	e.flags(len(r.Standbys) > 0, len(r.InSync) > 0, len(r.Meta) > 0, r.Handoff != nil)
 	e.string(r.Owner)
 	e.revision(r.Revision)
 	e.revision(r.Revision - r.Epoch)
@@ -73,6 +94,11 @@ func (e *encoder) record(r *api.Record) {
 	}
 	if len(r.Meta) > 0 {
 		e.meta(r.Meta)
+	}
+	if h := r.Handoff; h != nil {
+		e.flags(h.Phase == api.Releasing)
+		e.revision(h.ID)
+		e.string(h.To)
 	}
 }
 
@@ -109,6 +135,16 @@ func (d *decoder) int() int               { return int(d.uint()) }
 func (d *decoder) revision() api.Revision { return api.Revision(d.uint()) }
 func (d *decoder) time() time.Time        { return time.UnixMicro(int64(d.uint())).UTC() }
 
+func (d *decoder) duration() api.Duration { return api.Duration(d.uint()) }
+
+// float gives 0 for NaN, which does not even equal itself.
+func (d *decoder) float() float64 {
+	if f := math.Float64frombits(bits.ReverseBytes64(d.uint())); !math.IsNaN(f) {
+		return f
+	}
+	return 0
+}
+
 // count reads the length of a list, which the remaining input bounds.
 func (d *decoder) count() int {
 	n := d.uint()
@@ -127,12 +163,12 @@ func (d *decoder) string() string {
 }
 
 func (d *decoder) flags(flags ...*bool) {
-	bits := d.uint()
-	if bits>>len(flags) != 0 {
+	all := d.uint()
+	if all>>len(flags) != 0 {
 		d.fail()
 	}
 	for i, set := range flags {
-		*set = bits>>i&1 == 1
+		*set = all>>i&1 == 1
 	}
 }
 
@@ -162,8 +198,8 @@ func (d *decoder) meta() map[string]string {
 }
 
 func (d *decoder) record(partition string) *api.Record {
-	var hasStandbys, hasInSync, hasMeta bool
-	d.flags(&hasStandbys, &hasInSync, &hasMeta)
+	var hasStandbys, hasInSync, hasMeta, hasHandoff bool
+	d.flags(&hasStandbys, &hasInSync, &hasMeta, &hasHandoff)
 	r := &api.Record{Partition: partition, Owner: d.string(), Revision: d.revision()}
 	r.Epoch = r.Revision - d.revision()
 	if hasStandbys {
@@ -175,5 +211,22 @@ func (d *decoder) record(partition string) *api.Record {
 	if hasMeta {
 		r.Meta = d.meta()
 	}
+	if hasHandoff {
+		var releasing bool
+		d.flags(&releasing)
+		r.Handoff = &api.Handoff{ID: d.revision(), To: d.string(), Phase: api.Preparing}
+		if releasing {
+			r.Handoff.Phase = api.Releasing
+		}
+	}
 	return r
+}
+
+// storedRecord also returns the revision under which history has the record's
+// last change. It is stored only by a restore, which leaves no history.
+func (d *decoder) storedRecord(partition string) (r *api.Record, journaled api.Revision) {
+	if r = d.record(partition); d.rest != "" {
+		return r, d.revision()
+	}
+	return r, r.Revision
 }

@@ -17,6 +17,22 @@ const (
 	kindTick
 	kindSweep
 	kindTrim
+	kindVerify
+	kindReport
+	kindPutServer
+	kindDeleteServer
+	kindGrantLease
+	kindGrantLock
+	kindRenew
+	kindEndLease
+	kindExpire
+	kindSettle
+	kindStartHandoff
+	kindHandoffReady
+	kindHandoffReleased
+	kindCancelHandoff
+	kindExpireHandoff
+	kindRebalance
 )
 
 // Encode returns the command as [Store.Apply] takes it.
@@ -52,15 +68,16 @@ func decodeCommand(data []byte) (c Command, operation []byte, err error) {
 }
 
 func (d *decoder) operation() Operation {
-	switch d.uint() {
+	switch kind := d.uint(); kind {
 	case kindWrite:
 		return Write{Map: d.string(), Reason: d.string(), Change: d.change()}
 	case kindWriteBatch:
 		return WriteBatch{Map: d.string(), Batch: d.batch()}
 	case kindPutMap:
 		op := PutMap{Map: d.string()}
-		d.flags(&op.Settings.Partitions.Set)
-		op.Settings.Partitions.Value, op.Settings.Hash = d.int(), api.Hash(d.string())
+		s := &op.Settings
+		d.flags(&s.Partitions.Set, &s.Standbys.Set, &s.RegisteredOnly.Set, &s.RegisteredOnly.Value)
+		s.Partitions.Value, s.Hash, s.Standbys.Value, s.Failover = d.int(), api.Hash(d.string()), d.int(), api.Failover(d.string())
 		return op
 	case kindDeleteMap:
 		op := DeleteMap{Map: d.string()}
@@ -72,9 +89,12 @@ func (d *decoder) operation() Operation {
 		return Sweep{}
 	case kindTrim:
 		return Trim{Keep: d.uint()}
+	case kindVerify:
+		return Verify{}
+	case kindReport:
+		return d.report()
 	default:
-		d.fail()
-		return nil
+		return d.placement(kind)
 	}
 }
 
@@ -88,7 +108,10 @@ func (op Write) encode(e *encoder) {
 func (op WriteBatch) encode(e *encoder) {
 	e.uint(kindWriteBatch)
 	e.string(op.Map)
-	e.flags(!op.Batch.IsAtomic(), op.Batch.IfUnchangedSince.Set)
+	e.flags(!op.Batch.IsAtomic(), op.Batch.IfUnchangedSince.Set, op.Batch.Lock != nil)
+	if op.Batch.Lock != nil {
+		e.fence(op.Batch.Lock)
+	}
 	if op.Batch.IfUnchangedSince.Set {
 		e.revision(op.Batch.IfUnchangedSince.Value)
 	}
@@ -100,8 +123,11 @@ func (op WriteBatch) encode(e *encoder) {
 }
 
 func (d *decoder) batch() (b api.Batch) {
-	var separate bool
-	d.flags(&separate, &b.IfUnchangedSince.Set)
+	var separate, fenced bool
+	d.flags(&separate, &b.IfUnchangedSince.Set, &fenced)
+	if fenced {
+		b.Lock = d.fence()
+	}
 	if separate {
 		b.Atomic = new(false)
 	}
@@ -119,9 +145,12 @@ func (d *decoder) batch() (b api.Batch) {
 func (op PutMap) encode(e *encoder) {
 	e.uint(kindPutMap)
 	e.string(op.Map)
-	e.flags(op.Settings.Partitions.Set)
-	e.int(op.Settings.Partitions.Value)
-	e.string(string(op.Settings.Hash))
+	s := op.Settings
+	e.flags(s.Partitions.Set, s.Standbys.Set, s.RegisteredOnly.Set, s.RegisteredOnly.Value)
+	e.int(s.Partitions.Value)
+	e.string(string(s.Hash))
+	e.int(s.Standbys.Value)
+	e.string(string(s.Failover))
 }
 
 func (op DeleteMap) encode(e *encoder) {
@@ -141,6 +170,13 @@ func (Sweep) encode(e *encoder) { e.uint(kindSweep) }
 func (op Trim) encode(e *encoder) {
 	e.uint(kindTrim)
 	e.uint(op.Keep)
+}
+
+func (Verify) encode(e *encoder) { e.uint(kindVerify) }
+
+func (op Report) encode(e *encoder) {
+	e.uint(kindReport)
+	e.report(op)
 }
 
 func (e *encoder) change(c *api.Change) {

@@ -30,8 +30,10 @@ type Event struct {
 	Revision      api.Revision
 	Time          time.Time
 	Actor, Reason string
-	// Map is set if the revision changed the map's settings.
+	// Map is set if the revision changed the map's settings, or FailoverPaused.
 	Map *api.Map
+	// Servers is in natural order.
+	Servers []api.ServerChange
 	// Changes is in natural order, with each partition once.
 	Changes []Transition
 }
@@ -44,6 +46,8 @@ func (m *MapView) Changes(after api.Revision) (Feed, error) {
 		return Feed{}, ErrCursorAhead
 	case after < api.Revision(m.state.id):
 		return Feed{}, ErrCursorBeforeMap
+	case after < v.globals.restored:
+		return Feed{}, ErrCursorTrimmed
 	case after >= m.state.Revision:
 		return Feed{Through: v.Revision()}, nil
 	case after < v.globals.history.trimmed:
@@ -86,6 +90,15 @@ func (f *Feed) add(v *View, e *entry) error {
 		event.Changes = append(event.Changes, t)
 		return nil
 	})
+	if err == nil && e.hasServers {
+		err = scan(v.it, serverChangesKey(e.revision), func(key []byte, d *decoder) {
+			change := api.ServerChange{Server: nameOf(key)}
+			if e.bytes += len(key) + len(d.rest); d.rest != "" {
+				change.Record = new(d.serverRecord(change.Server))
+			}
+			event.Servers = append(event.Servers, change)
+		})
+	}
 	f.Events = append(f.Events, event)
 	return err
 }

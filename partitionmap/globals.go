@@ -17,6 +17,14 @@ type globals struct {
 	revision api.Revision
 	history  historyLedger
 	keys     keyLedger
+	// restored is the revision to which the last restore jumped, or 0.
+	restored  api.Revision
+	locks     int // that are held
+	unsettled int // maps that wait for a Settle
+	// verifications and reports count all that there have been.
+	verifications, reports uint64
+	// ahead is how many commands past the position have been applied: see [Store.Apply].
+	ahead int
 }
 
 func (e *encoder) globals(g *globals) {
@@ -26,6 +34,12 @@ func (e *encoder) globals(g *globals) {
 	e.revision(g.history.trimmed)
 	e.uint(g.history.weight)
 	e.uint(g.history.oldestWeight)
+	e.revision(g.restored)
+	e.int(g.locks)
+	e.int(g.unsettled)
+	e.uint(g.verifications)
+	e.uint(g.reports)
+	e.int(g.ahead)
 	k := &g.keys
 	e.uint(k.quotaBytes)
 	e.uint(k.deadBytes)
@@ -46,11 +60,13 @@ func decodeGlobals(value string) (*globals, error) {
 	g := &globals{
 		revision: d.revision(),
 		history:  historyLedger{trimmed: d.revision(), weight: d.uint(), oldestWeight: d.uint()},
-		keys:     keyLedger{quotaBytes: d.uint(), deadBytes: d.uint(), sweepFrom: d.string(), tick: d.uint()},
+		restored: d.revision(), locks: d.int(), unsettled: d.int(),
+		verifications: d.uint(), reports: d.uint(), ahead: d.int(),
+		keys: keyLedger{quotaBytes: d.uint(), deadBytes: d.uint(), sweepFrom: d.string(), tick: d.uint()},
 	}
 	k := &g.keys
 	span := d.uint()
-	if span > min(k.tick, keepTicks) {
+	if span > min(k.tick, keepTicks) || g.ahead < 0 {
 		d.fail()
 		span = 0
 	}

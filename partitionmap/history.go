@@ -27,7 +27,7 @@ type HistoryQuery struct {
 // page may be short, even empty, and still have a Next.
 func (m *MapView) History(query HistoryQuery) (api.History, error) {
 	trimmed := m.view.globals.history.trimmed
-	if since := query.Since; since.Set && since.Value < min(trimmed, m.state.Revision) && api.Revision(m.state.id) <= trimmed {
+	if since := query.Since; since.Set && since.Value < min(trimmed, m.state.journaled) && api.Revision(m.state.id) <= trimmed {
 		problem := api.Errorf(api.HistoryTrimmed,
 			"history now starts at revision %d, so some of it after %d is gone; ask with since=%d or later, or without since", trimmed+1, since.Value, trimmed)
 		problem.OldestRevision = trimmed + 1
@@ -96,14 +96,14 @@ func (p *pager) wanted(revision api.Revision) bool {
 func (p *pager) newest() (api.Revision, error) {
 	m, partition := p.m, p.query.Partition
 	if partition == "" {
-		return m.state.Revision, nil
+		return m.state.journaled, nil
 	}
 	record, err := m.get(partition)
 	if err != nil {
 		return 0, err
 	}
 	if record != nil {
-		return record.Revision, nil
+		return m.view.globals.lastJournaled(m.view, m.state.id, record)
 	}
 	return readDeletion(m.view, m.state.id.deletedKey(nil, partition))
 }

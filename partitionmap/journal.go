@@ -18,15 +18,18 @@ const chunkBytes = 4 << 10
 type Transition struct {
 	api.PartitionChange
 	PreviousStandbys []string
+	// PreviousTarget is the server to which it was being handed, or "".
+	PreviousTarget string
 	// previous is the revision of the partition's change before this one, or 0.
 	previous api.Revision
 }
 
-// Concerns reports whether the server owned or stood by for the partition,
-// before the change or after it.
+// Concerns reports whether the server owned, stood by for or was being handed
+// the partition, before the change or after it.
 func (t Transition) Concerns(server string) bool {
 	return t.movesOrKeeps(server) || slices.Contains(t.PreviousStandbys, server) ||
-		t.Record != nil && slices.Contains(t.Record.Standbys, server)
+		slices.Contains(standbysOf(t.Record), server) ||
+		server != "" && (t.PreviousTarget == server || handoffOf(t.Record).To == server)
 }
 
 func (t Transition) movesOrKeeps(owner string) bool {
@@ -34,12 +37,15 @@ func (t Transition) movesOrKeeps(owner string) bool {
 }
 
 func (e *encoder) transition(t *Transition) {
-	e.flags(t.Record != nil, len(t.PreviousStandbys) > 0)
+	e.flags(t.Record != nil, len(t.PreviousStandbys) > 0, t.PreviousTarget != "")
 	e.string(t.Partition)
 	e.revision(t.previous)
 	e.string(string(t.PreviousOwner))
 	if len(t.PreviousStandbys) > 0 {
 		e.strings(t.PreviousStandbys)
+	}
+	if t.PreviousTarget != "" {
+		e.string(t.PreviousTarget)
 	}
 	if t.Record != nil {
 		e.record(t.Record)
@@ -47,11 +53,14 @@ func (e *encoder) transition(t *Transition) {
 }
 
 func (d *decoder) transition() (t Transition) {
-	var hasRecord, hasStandbys bool
-	d.flags(&hasRecord, &hasStandbys)
+	var hasRecord, hasStandbys, hasTarget bool
+	d.flags(&hasRecord, &hasStandbys, &hasTarget)
 	t.Partition, t.previous, t.PreviousOwner = d.string(), d.revision(), api.Owner(d.string())
 	if hasStandbys {
 		t.PreviousStandbys = d.strings()
+	}
+	if hasTarget {
+		t.PreviousTarget = d.string()
 	}
 	if hasRecord {
 		t.Record = d.record(t.Partition)
@@ -65,6 +74,7 @@ type header struct {
 	previous      api.Revision // of the same map, or 0
 	changes       int
 	hasDeletions  bool
+	hasServers    bool
 	time          time.Time
 	actor, reason string
 	settings      *api.Map // if they changed
@@ -74,7 +84,7 @@ type header struct {
 func (h *header) weight() uint64 { return uint64(max(h.changes, 1)) }
 
 func (e *encoder) header(h *header) {
-	e.flags(h.hasDeletions, h.settings != nil)
+	e.flags(h.hasDeletions, h.settings != nil, h.hasServers)
 	e.uint(uint64(h.mapID))
 	e.revision(h.previous)
 	e.int(h.changes)
@@ -88,7 +98,7 @@ func (e *encoder) header(h *header) {
 
 func (d *decoder) header() (h header) {
 	var hasSettings bool
-	d.flags(&h.hasDeletions, &hasSettings)
+	d.flags(&h.hasDeletions, &hasSettings, &h.hasServers)
 	h.mapID, h.previous, h.changes = mapID(d.uint()), d.revision(), d.int()
 	h.time, h.actor, h.reason = d.time(), d.string(), d.string()
 	if hasSettings {
@@ -109,16 +119,19 @@ type journal struct {
 // beginRevision raises the revision, for changes to one map.
 func (a *applier) beginRevision(m *mapState, reason string) {
 	a.revision++
-	a.journal.header = header{mapID: m.id, previous: m.Revision, time: a.command.Time, actor: a.command.Actor, reason: reason}
+	a.journal.header = header{mapID: m.id, previous: m.journaled, time: a.command.Time, actor: a.command.Actor, reason: reason}
 	a.journal.first.reset()
-	m.Revision, m.dirty = a.revision, true
+	m.Revision, m.journaled, m.dirty = a.revision, a.revision, true
 }
 
 func (a *applier) addToJournal(m *mapState, partition string, stored, next *api.Record) (err error) {
 	j := &a.journal
 	t := Transition{PartitionChange: api.PartitionChange{Partition: partition, Record: next}}
 	if stored != nil {
-		t.PreviousOwner, t.PreviousStandbys, t.previous = api.Owner(stored.Owner), stored.Standbys, stored.Revision
+		t.PreviousOwner, t.PreviousStandbys, t.PreviousTarget = api.Owner(stored.Owner), stored.Standbys, handoffOf(stored).To
+		if t.previous, err = a.lastJournaled(a.source, m.id, stored); err != nil {
+			return err
+		}
 	} else if m.everDeleted {
 		a.key = m.id.deletedKey(a.key, partition)
 		if t.previous, err = readDeletion(a.source, a.key); err != nil {
@@ -145,6 +158,30 @@ func (a *applier) addToJournal(m *mapState, partition string, stored, next *api.
 		a.endChunk()
 	}
 	return nil
+}
+
+// lastJournaled returns the revision under which history has a record's last change.
+func (g *globals) lastJournaled(from source, id mapID, r *api.Record) (api.Revision, error) {
+	if r.Revision != g.restored {
+		return r.Revision, nil
+	}
+	journaled, err := readValue(from, id.recordKey(nil, r.Partition), func(d *decoder) api.Revision {
+		_, journaled := d.storedRecord(r.Partition)
+		return journaled
+	})
+	if journaled == nil {
+		return 0, err
+	}
+	return *journaled, err
+}
+
+// addServerToJournal takes a key for each change, since one revision can end any number of leases.
+func (a *applier) addServerToJournal(change api.ServerChange) {
+	a.journal.header.hasServers = true
+	if a.scratch.reset(); change.Record != nil {
+		a.scratch.serverRecord(*change.Record)
+	}
+	a.set(api.AppendSortKey(serverChangesKey(a.revision), change.Server), a.scratch.bytes)
 }
 
 func (a *applier) endChunk() {

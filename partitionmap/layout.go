@@ -3,11 +3,7 @@ package partitionmap
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"math/bits"
-
-	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/partmap/partmap/api"
 )
@@ -20,21 +16,63 @@ import (
 //	g                        globals
 //	h REVISION               a revision's header and its first changes
 //	h REVISION NAME          its further changes, from that partition on
+//	h REVISION 0xff NAME     what it made of a server
 //	k HASH PART              a result kept for an idempotency key
+//	l HASH                   a Lease, by the hash of its id
 //	m NAME                   mapState
+//	p MAP b SERVER 0x00 NAME nothing: the index by standby
+//	p MAP c NAME             how many partitions a server owns, unless none
 //	p MAP d NAME             the revision that deleted a partition, while history has it
+//	p MAP h ID NAME          nothing: the index by handoff
 //	p MAP o OWNER 0x00 NAME  nothing: the index by owner
 //	p MAP r NAME             a record
+//	p MAP s NAME             a registered server
+//	p MAP t SERVER 0x00 NAME nothing: the index by a handoff's target
+//	t ID                     a HandoffTimer
+//	u NAME                   nothing: that map's failover is to be decided again
+//	v ID                     a Verification
+//	x NAME                   a lock that is held
 const (
 	positionKey = "@"
 	globalsKey  = "g"
 	endKey      = "\xff" // above every key, and every key's rest after a MAP
 
-	historySpace     = 'h'
-	idempotencySpace = 'k'
-	mapSpace         = 'm'
-	partitionSpace   = 'p'
+	historySpace      = 'h'
+	idempotencySpace  = 'k'
+	leaseSpace        = 'l'
+	mapSpace          = 'm'
+	partitionSpace    = 'p'
+	timerSpace        = 't'
+	unsettledSpace    = 'u'
+	verificationSpace = 'v'
+	lockSpace         = 'x'
 )
+
+// The sections of a map, after its MAP.
+const (
+	standbySection = 'b'
+	countSection   = 'c'
+	deletedSection = 'd'
+	handoffSection = 'h'
+	ownerSection   = 'o'
+	recordSection  = 'r'
+	serverSection  = 's'
+	targetSection  = 't'
+)
+
+// sectionOf returns the section of a key of partitionSpace, or 0.
+func sectionOf(key []byte) byte {
+	if len(key) < 2 || len(key) < 3+int(key[1]) {
+		return 0
+	}
+	return key[2+int(key[1])]
+}
+
+func namedKey(space byte, name string) []byte { return api.AppendSortKey([]byte{space}, name) }
+
+func numberedKey(space byte, number uint64) []byte {
+	return binary.BigEndian.AppendUint64([]byte{space}, number)
+}
 
 // appendOrdered appends a number in few bytes that sort as it does.
 func appendOrdered(key []byte, n api.Revision) []byte {
@@ -58,6 +96,11 @@ func revisionOf(key []byte) api.Revision {
 	return api.Revision(binary.BigEndian.Uint64(key[1:]))
 }
 
+// serverChangesKey precedes a revision's changes to servers.
+func serverChangesKey(revision api.Revision) []byte {
+	return append(historyKey(nil, revision), endKey...)
+}
+
 func mapKey(key []byte, name string) []byte {
 	return api.AppendSortKey(append(key[:0], mapSpace), name)
 }
@@ -70,73 +113,28 @@ func (id mapID) prefix(key []byte) []byte {
 	return appendOrdered(append(key[:0], partitionSpace), api.Revision(id))
 }
 
-func (id mapID) recordPrefix(key []byte) []byte { return append(id.prefix(key), 'r') }
+func (id mapID) recordPrefix(key []byte) []byte { return append(id.prefix(key), recordSection) }
 
-func (id mapID) ownerPrefix(key []byte, owner string) []byte {
-	return append(append(append(id.prefix(key), 'o'), owner...), 0)
+// indexPrefix precedes a server's partitions in the index by owner, standby or target.
+func (id mapID) indexPrefix(key []byte, section byte, server string) []byte {
+	return append(append(append(id.prefix(key), section), server...), 0)
+}
+
+func (id mapID) handoffPrefix(key []byte, handoff api.Revision) []byte {
+	return appendOrdered(append(id.prefix(key), handoffSection), handoff)
+}
+
+func (id mapID) namedKey(key []byte, section byte, name string) []byte {
+	return api.AppendSortKey(append(id.prefix(key), section), name)
 }
 
 func (id mapID) recordKey(key []byte, partition string) []byte {
 	return api.AppendSortKey(id.recordPrefix(key), partition)
 }
 
-func (id mapID) ownerKey(key []byte, owner, partition string) []byte {
-	return api.AppendSortKey(id.ownerPrefix(key, owner), partition)
-}
-
 func (id mapID) deletedKey(key []byte, partition string) []byte {
-	return api.AppendSortKey(append(id.prefix(key), 'd'), partition)
+	return id.namedKey(key, deletedSection, partition)
 }
 
 // nameOf returns the name with which a key ends.
 func nameOf(key []byte) string { return string(key[bytes.LastIndexByte(key, 0)+1:]) }
-
-// source is where values are read by key: the database, a pending batch, or a view.
-type source interface {
-	// value returns a copy of the key's value.
-	value(key []byte) (value string, found bool, err error)
-}
-
-type pebbleSource struct{ pebble.Reader }
-
-func (s pebbleSource) value(key []byte) (string, bool, error) {
-	data, closer, err := s.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return "", false, nil
-	}
-	if err != nil {
-		return "", false, err
-	}
-	value := string(data)
-	return value, true, closer.Close()
-}
-
-// endValue is [decoder.end] for what was stored under key.
-func (d *decoder) endValue(key []byte) error {
-	if err := d.end(); err != nil {
-		return fmt.Errorf("read the stored value of %q: %w", key, err)
-	}
-	return nil
-}
-
-// readRecord returns nil if there is no such record.
-func readRecord(from source, key []byte, partition string) (*api.Record, error) {
-	value, found, err := from.value(key)
-	if !found {
-		return nil, err
-	}
-	d := decoder{rest: value}
-	record := d.record(partition)
-	return record, errors.Join(err, d.endValue(key))
-}
-
-// readDeletion returns the revision under a deletedKey, or 0.
-func readDeletion(from source, key []byte) (api.Revision, error) {
-	value, found, err := from.value(key)
-	if !found {
-		return 0, err
-	}
-	d := decoder{rest: value}
-	revision := d.revision()
-	return revision, errors.Join(err, d.endValue(key))
-}

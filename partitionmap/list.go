@@ -57,7 +57,7 @@ type lister struct {
 func newLister(m *MapView, filter Filter) *lister {
 	space := m.state.id.recordPrefix(nil)
 	if filter.Owner.Set {
-		space = m.state.id.ownerPrefix(nil, string(filter.Owner.Value))
+		space = m.state.id.indexPrefix(nil, ownerSection, string(filter.Owner.Value))
 	}
 	head := strings.TrimRight(filter.Prefix, "0123456789")
 	stem := api.AppendSortKey(slices.Clone(space), head)
@@ -117,7 +117,8 @@ func (l *lister) step() error {
 				return err
 			}
 			d := newDecoder(value)
-			l.found = append(l.found, d.record(name))
+			record, _ := d.storedRecord(name)
+			l.found = append(l.found, record)
 			if err := d.endValue(key); err != nil {
 				return err
 			}
@@ -140,9 +141,50 @@ func (l *lister) fetch(partitions []string) error {
 			return err
 		}
 		if record == nil {
-			return fmt.Errorf("the index by owner names %s, which map %s does not hold", partition, l.m.state.Name)
+			return fmt.Errorf("an index names %s, which map %s does not hold", partition, l.m.state.Name)
 		}
 		l.found = append(l.found, record)
 	}
 	return nil
+}
+
+// Involving yields, in natural order, the records that a server owns, stands by
+// for or is being handed. It costs only what it yields. An error comes last.
+func (m *MapView) Involving(server string) iter.Seq2[api.Record, error] {
+	return func(yield func(api.Record, error) bool) {
+		for l := (lister{m: m}); ; l.filter.After = l.found[len(l.found)-1].Partition {
+			if err := m.view.use(func() error { return l.stepInvolving(server) }); err != nil {
+				yield(api.Record{}, err)
+				return
+			}
+			for _, record := range l.found {
+				if !yield(*record, nil) {
+					return
+				}
+			}
+			if len(l.found) == 0 {
+				return
+			}
+		}
+	}
+}
+
+// stepInvolving takes a step's worth from each index: the first of them all are among those.
+func (l *lister) stepInvolving(server string) error {
+	it := l.m.view.it
+	var names []string
+	for _, section := range []byte{standbySection, ownerSection, targetSection} {
+		prefix, limit := l.m.state.id.indexPrefix(nil, section, server), len(names)+stepKeys
+		it.SeekGE(append(api.AppendSortKey(slices.Clone(prefix), l.filter.After), 0))
+		for ; bytes.HasPrefix(validKey(it), prefix) && len(names) < limit; it.Next() {
+			names = append(names, nameOf(it.Key()))
+		}
+		if err := it.Error(); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(names, api.CompareNames)
+	names = slices.Compact(names)
+	l.found = l.found[:0]
+	return l.fetch(names[:min(len(names), stepKeys)])
 }

@@ -15,21 +15,33 @@ type mapState struct {
 	bytes int
 	// everDeleted is false while no partition can have a deletedKey.
 	everDeleted bool
+	// journaled is the map's last revision in history: Revision, unless a restore raised that.
+	journaled api.Revision
+	servers   int // that are registered
 
 	dirty bool // changed by this Apply; not stored
+}
+
+func newMapState(name string, id mapID) *mapState {
+	return &mapState{Map: api.Map{Name: name, Hash: api.XXHash, Failover: api.FailoverOff}, id: id, dirty: true}
 }
 
 func (e *encoder) mapState(m *mapState) {
 	e.flags(m.everDeleted)
 	e.uint(uint64(m.id))
 	e.int(m.bytes)
+	e.int(m.servers)
+	e.revision(m.Revision - m.journaled)
 	e.mapInfo(m.Map)
 }
 
 func decodeMapState(key []byte, value string) (*mapState, error) {
 	d, m := decoder{rest: value}, &mapState{}
 	d.flags(&m.everDeleted)
-	m.id, m.bytes, m.Map = mapID(d.uint()), d.int(), d.mapInfo()
+	m.id, m.bytes, m.servers = mapID(d.uint()), d.int(), d.int()
+	gap := d.revision()
+	m.Map = d.mapInfo()
+	m.journaled = m.Revision - gap
 	return m, d.endValue(key)
 }
 
@@ -66,30 +78,28 @@ func (op PutMap) apply(a *applier) (Result, error) {
 	m, err := a.openMap(op.Map)
 	created := errors.Is(err, api.MapNotFound)
 	if created {
-		m = &mapState{Map: api.Map{Name: op.Map, Hash: api.XXHash}, id: mapID(a.revision + 1)}
+		m = newMapState(op.Map, mapID(a.revision+1))
 	} else if err != nil {
 		return Result{}, err
 	}
-	partitions, hash := m.Partitions, cmp.Or(op.Settings.Hash, m.Hash)
-	if op.Settings.Partitions.Set {
-		partitions = op.Settings.Partitions.Value
-	}
-	if !created && partitions == m.Partitions && hash == m.Hash {
-		return Result{Map: new(m.Map)}, nil
+	next := withSettings(m.Map, op.Settings)
+	if !created && next.Partitions == m.Partitions && next.Hash == m.Hash {
+		err := a.changePolicy(m, next)
+		return Result{Map: new(m.Map)}, err
 	}
 	if m.Count > 0 {
 		return Result{}, api.Errorf(api.Conflict,
 			"map %s holds %d partitions, and partitions and hash can be set only while it is empty; create another map, or delete this one first",
 			m.Name, m.Count)
 	}
-	if err := hash.Check(partitions); err != nil {
+	if err := next.Hash.Check(next.Partitions); err != nil {
 		return Result{}, err
 	}
 
 	a.maps[op.Map] = m
-	m.Partitions, m.Hash = partitions, hash
+	m.Map = next
 	a.beginRevision(m, "")
-	for slot := range partitions {
+	for slot := range m.Partitions {
 		record := api.Record{Partition: api.SlotName(slot), Epoch: a.revision, Revision: a.revision}
 		if err := a.replace(m, record.Partition, nil, &record); err != nil {
 			return Result{}, err
@@ -98,6 +108,32 @@ func (op PutMap) apply(a *applier) (Result, error) {
 	a.journal.header.settings = new(m.Map)
 	a.endRevision()
 	return Result{Map: new(m.Map), Created: created}, nil
+}
+
+func withSettings(m api.Map, s api.MapSettings) api.Map {
+	m.Partitions, m.Standbys = valueOr(s.Partitions, m.Partitions), valueOr(s.Standbys, m.Standbys)
+	m.Hash, m.Failover = cmp.Or(s.Hash, m.Hash), cmp.Or(s.Failover, m.Failover)
+	m.RegisteredOnly = valueOr(s.RegisteredOnly, m.RegisteredOnly)
+	return m
+}
+
+func valueOr[T any](field api.Optional[T], kept T) T {
+	if field.Set {
+		return field.Value
+	}
+	return kept
+}
+
+// changePolicy changes the settings that a map with partitions may change.
+func (a *applier) changePolicy(m *mapState, next api.Map) error {
+	e, failover := a.newEdit(m), m.Failover
+	e.settings, m.Map = next != m.Map, next
+	if m.Failover != failover {
+		if err := e.failOver(); err != nil {
+			return err
+		}
+	}
+	return e.commit(reasonFailover)
 }
 
 func (op DeleteMap) apply(a *applier) (Result, error) {
@@ -110,6 +146,10 @@ func (op DeleteMap) apply(a *applier) (Result, error) {
 	case m.Count > 0 && !op.Force:
 		return Result{}, api.Errorf(api.Conflict, "map %s still holds %d partitions; add ?force=true to delete them with it", op.Map, m.Count)
 	}
+	if err := a.dropTimers(m); err != nil {
+		return Result{}, err
+	}
+	a.writeCounts() // now, or they would outlive the map
 	// Its history can no longer be reached, and is trimmed in its turn.
 	a.revision++
 	delete(a.maps, op.Map)

@@ -16,7 +16,8 @@ type Command struct {
 	Operation      Operation
 }
 
-// Operation is what a command does: one of the types below.
+// Operation is what a command does: one of the types below, or of
+// those for servers, leases, locks, handoffs and verification.
 type Operation interface {
 	encode(*encoder)
 	// apply returns an *api.Problem, having changed nothing, to refuse the

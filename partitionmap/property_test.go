@@ -117,7 +117,7 @@ func TestStoreAgreesWithAModel(t *testing.T) {
 			equal(t, len(all), len(m.maps))
 			info := all[d.IntN(len(all))]
 			want := m.maps[info.Name]
-			equal(t, info, api.Map{Name: info.Name, Partitions: want.fixed, Hash: api.XXHash, Count: len(want.records), Revision: want.changed})
+			equal(t, info, api.Map{Name: info.Name, Partitions: want.fixed, Hash: api.XXHash, Failover: api.FailoverOff, Count: len(want.records), Revision: want.changed})
 			view, err := v.Map(info.Name)
 			ok(t, err)
 			partition := d.pick(somePartitions)

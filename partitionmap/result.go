@@ -19,12 +19,21 @@ type Result struct {
 	Batch   *api.BatchResult
 	Map     *api.Map
 	Created bool
+	Server  *api.Server
+	Lease   *api.Lease
+	Lock    *api.LockGrant
+	Plan    *api.Plan
+	// Replan says that a [Rebalance] did nothing, because the map changed after its plan.
+	Replan bool
+	// Verification is the ID of the one that a [Verify] began.
+	Verification uint64
 }
 
 // Encode returns the result as [Store.Apply] gives it.
 func (r Result) Encode() []byte {
 	e := encoder{bytes: make([]byte, 0, 48)}
-	e.flags(r.Problem != nil, r.Change != nil, r.Batch != nil, r.Map != nil, r.Created)
+	e.flags(r.Problem != nil, r.Change != nil, r.Batch != nil, r.Map != nil, r.Created,
+		r.Server != nil, r.Lease != nil, r.Lock != nil, r.Plan != nil, r.Replan, r.Verification != 0)
 	e.revision(r.Revision)
 	if r.Problem != nil {
 		e.problem(r.Problem)
@@ -43,14 +52,33 @@ func (r Result) Encode() []byte {
 	if r.Map != nil {
 		e.mapInfo(*r.Map)
 	}
+	if r.Server != nil {
+		e.string(r.Server.Name)
+		e.serverRecord(r.Server.ServerRecord)
+		e.int(r.Server.Partitions)
+	}
+	if r.Lease != nil {
+		e.string(r.Lease.ID)
+		e.duration(r.Lease.TTL)
+	}
+	if r.Lock != nil {
+		e.lock(r.Lock.Lock)
+		e.string(r.Lock.Lease)
+	}
+	if r.Plan != nil {
+		e.plan(r.Plan)
+	}
+	if r.Verification != 0 {
+		e.uint(r.Verification)
+	}
 	return e.bytes
 }
 
 // DecodeResult is the inverse of [Result.Encode].
 func DecodeResult(data []byte) (r Result, err error) {
 	d := newDecoder(data)
-	var hasProblem, hasChange, hasBatch, hasMap, hasResults bool
-	d.flags(&hasProblem, &hasChange, &hasBatch, &hasMap, &r.Created)
+	var hasProblem, hasChange, hasBatch, hasMap, hasResults, hasServer, hasLease, hasLock, hasPlan, verifies bool
+	d.flags(&hasProblem, &hasChange, &hasBatch, &hasMap, &r.Created, &hasServer, &hasLease, &hasLock, &hasPlan, &r.Replan, &verifies)
 	r.Revision = d.revision()
 	if hasProblem {
 		r.Problem = d.problem()
@@ -70,6 +98,21 @@ func DecodeResult(data []byte) (r Result, err error) {
 	}
 	if hasMap {
 		r.Map = new(d.mapInfo())
+	}
+	if hasServer {
+		r.Server = &api.Server{ServerRecord: d.serverRecord(d.string()), Partitions: d.int()}
+	}
+	if hasLease {
+		r.Lease = &api.Lease{ID: d.string(), TTL: d.duration()}
+	}
+	if hasLock {
+		r.Lock = &api.LockGrant{Lock: d.lock(), Lease: d.string()}
+	}
+	if hasPlan {
+		r.Plan = new(d.plan())
+	}
+	if verifies {
+		r.Verification = d.uint()
 	}
 	if err := d.end(); err != nil {
 		return Result{}, fmt.Errorf("decode a result: %w", err)
@@ -119,6 +162,8 @@ func (e *encoder) problem(p *api.Problem) {
 	e.flags(p.Index.Set, p.Current.Set)
 	e.int(p.Index.Value)
 	e.namedRecord(p.Current.Value)
+	e.string(p.Holder)
+	e.revision(p.Token)
 	e.int(p.ConflictCount)
 	e.int(len(p.Conflicts))
 	for _, conflict := range p.Conflicts {
@@ -131,7 +176,8 @@ func (e *encoder) problem(p *api.Problem) {
 func (d *decoder) problem() *api.Problem {
 	p := api.Errorf(api.Code(d.string()), "%s", d.string())
 	d.flags(&p.Index.Set, &p.Current.Set)
-	p.Index.Value, p.Current.Value, p.ConflictCount = d.int(), d.namedRecord(), d.int()
+	p.Index.Value, p.Current.Value = d.int(), d.namedRecord()
+	p.Holder, p.Token, p.ConflictCount = d.string(), d.revision(), d.int()
 	for range d.count() {
 		p.Conflicts = append(p.Conflicts, api.FailedCondition{Index: d.int(), Partition: d.string(), Current: d.namedRecord()})
 	}
@@ -139,15 +185,19 @@ func (d *decoder) problem() *api.Problem {
 }
 
 func (e *encoder) mapInfo(m api.Map) {
-	e.flags() // none yet: room for later settings
+	e.flags(m.RegisteredOnly, m.FailoverPaused)
 	e.string(m.Name)
 	e.int(m.Partitions)
 	e.string(string(m.Hash))
+	e.int(m.Standbys)
+	e.string(string(m.Failover))
 	e.int(m.Count)
 	e.revision(m.Revision)
 }
 
-func (d *decoder) mapInfo() api.Map {
-	d.flags()
-	return api.Map{Name: d.string(), Partitions: d.int(), Hash: api.Hash(d.string()), Count: d.int(), Revision: d.revision()}
+func (d *decoder) mapInfo() (m api.Map) {
+	d.flags(&m.RegisteredOnly, &m.FailoverPaused)
+	m.Name, m.Partitions, m.Hash = d.string(), d.int(), api.Hash(d.string())
+	m.Standbys, m.Failover, m.Count, m.Revision = d.int(), api.Failover(d.string()), d.int(), d.revision()
+	return m
 }

@@ -22,6 +22,17 @@ func holds(c *api.Conditions, r *api.Record) bool {
 		(!c.IfRevision.Set || c.IfRevision.Value == r.Revision)
 }
 
+func conditionFailed(partition string, c *api.Conditions, r *api.Record) *api.Problem {
+	problem := api.Errorf(api.ConditionFailed, "%s was not changed: %s; read it again before you retry", partition, explainFailure(c, r))
+	problem.Current = api.Some(r)
+	return problem
+}
+
+func notInFixedSet(m *mapState, partition string) *api.Problem {
+	return api.Errorf(api.UnknownPartition,
+		"map %s has the fixed partitions p0 to p%d, and %s is not among them; check the name and the map", m.Name, m.Partitions-1, partition)
+}
+
 // explainFailure says why the conditions do not hold.
 func explainFailure(c *api.Conditions, r *api.Record) string {
 	switch {
@@ -44,6 +55,37 @@ func explainFailure(c *api.Conditions, r *api.Record) string {
 
 func ownerName(r *api.Record) string { return cmp.Or(r.Owner, "nobody") }
 
+func ownerOf(r *api.Record) string {
+	if r == nil {
+		return ""
+	}
+	return r.Owner
+}
+
+func standbysOf(r *api.Record) []string {
+	if r == nil {
+		return nil
+	}
+	return r.Standbys
+}
+
+// handoffOf returns the zero value if no handoff is under way.
+func handoffOf(r *api.Record) api.Handoff {
+	if r == nil || r.Handoff == nil {
+		return api.Handoff{}
+	}
+	return *r.Handoff
+}
+
+func without(servers []string, server string) []string {
+	return slices.DeleteFunc(slices.Clone(servers), func(s string) bool { return s == server })
+}
+
+// giveTo is every change of owner, made to a copy of the record.
+func giveTo(r *api.Record, owner string) {
+	r.Owner, r.Standbys, r.InSync, r.Handoff = owner, without(r.Standbys, owner), nil, nil
+}
+
 // updated returns the record with the change's fields, yet to be stamped.
 func updated(from *api.Record, c *api.Change) (*api.Record, *api.Problem) {
 	r := &api.Record{Partition: c.Partition}
@@ -51,8 +93,7 @@ func updated(from *api.Record, c *api.Change) (*api.Record, *api.Problem) {
 		*r = *from
 	}
 	if owner := string(c.Owner.Value); c.Owner.Set && owner != r.Owner {
-		r.Owner, r.InSync = owner, nil
-		r.Standbys = slices.DeleteFunc(slices.Clone(r.Standbys), func(s string) bool { return s == owner })
+		giveTo(r, owner)
 	}
 	if c.Standbys.Set {
 		if slices.Contains(c.Standbys.Value, r.Owner) {
@@ -83,7 +124,8 @@ func stamp(stored, next *api.Record, revision api.Revision) *api.Record {
 	if stored == nil || stored.Owner != next.Owner {
 		return next
 	}
-	if slices.Equal(stored.Standbys, next.Standbys) && slices.Equal(stored.InSync, next.InSync) && maps.Equal(stored.Meta, next.Meta) {
+	if slices.Equal(stored.Standbys, next.Standbys) && slices.Equal(stored.InSync, next.InSync) &&
+		maps.Equal(stored.Meta, next.Meta) && handoffOf(stored) == handoffOf(next) {
 		return stored
 	}
 	next.Epoch = stored.Epoch
@@ -115,13 +157,13 @@ func (u usage) check(mapName string) *api.Problem {
 	}
 }
 
-// recordBytes is close to a record's stored size, but does not grow with the revision.
+// recordBytes is close to a record's stored size, but does not grow with the
+// revision. Each standby counts as if it were in sync, and a handoff as nothing,
+// so that neither is ever refused for its size, and a restore changes no sum.
 func recordBytes(r *api.Record) int {
 	size := 16 + len(r.Partition) + len(r.Owner)
-	for _, servers := range [][]string{r.Standbys, r.InSync} {
-		for _, server := range servers {
-			size += 1 + len(server)
-		}
+	for _, server := range r.Standbys {
+		size += 2 * (1 + len(server))
 	}
 	for key, value := range r.Meta {
 		size += 2 + len(key) + len(value)

@@ -20,18 +20,29 @@ func (s *Store) Snapshot() (raftnode.Snapshot, error) {
 // byte, on every node that has applied the same commands.
 func (v *View) WriteTo(out io.Writer) (int64, error) {
 	w := snapshot.NewWriter(out)
-	for step := (copyStep{from: []byte(globalsKey)}); step.from != nil; {
+	err := v.eachPair(globalsKey, endKey, w.Add)
+	if err == nil {
+		err = w.Finish()
+	}
+	return w.Written(), err
+}
+
+// eachPair visits the keys from one up to another, which is left out. Visit may use the view.
+func (v *View) eachPair(from, to string, visit func(key, value []byte) error) error {
+	for step := (copyStep{from: []byte(from)}); step.from != nil; {
 		if err := v.use(func() error { return step.read(v) }); err != nil {
-			return w.Written(), err
+			return err
 		}
 		for _, pair := range step.pairs {
-			if err := w.Add(pair.key, pair.value); err != nil {
-				return w.Written(), err
+			if string(pair.key) >= to {
+				return nil
+			}
+			if err := visit(pair.key, pair.value); err != nil {
+				return err
 			}
 		}
 	}
-	err := w.Finish()
-	return w.Written(), err
+	return nil
 }
 
 // copyStep holds some pairs, so that they are written without the view's lock.

@@ -39,6 +39,7 @@ func (s *Store) Stage(stream io.Reader, position []byte) (raftnode.Staged, error
 type staged struct {
 	store   *Store
 	globals *globals
+	timers  timerSet
 	paths   []string
 	table   *sstable.Writer // the last of paths, while it is open
 	bytes   int             // in table
@@ -52,6 +53,9 @@ func (st *staged) receive(key, value []byte) (err error) {
 		if st.globals, err = decodeGlobals(string(value)); err != nil {
 			return err
 		}
+	}
+	if err := st.timers.add(key, value); err != nil {
+		return err
 	}
 	return st.add(key, value)
 }
@@ -111,6 +115,8 @@ func (st *staged) ingest() error {
 		return err
 	}
 	st.paths = nil
+	s.counts = ownerCounts{}
+	s.timers.replace(st.timers)
 	s.publish(st.globals)
 	return nil
 }

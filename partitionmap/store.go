@@ -1,5 +1,6 @@
 // Package partitionmap is the replicated state machine: commands in, results
-// out, and the maps, their history and the idempotency keys kept in Pebble.
+// out, and the maps, their history, servers, leases, locks and the idempotency
+// keys kept in Pebble.
 //
 // What a command does depends on the command and the replicated state alone.
 // The package knows nothing of the network, of randomness or of the time, but
@@ -7,8 +8,8 @@
 // log: what was applied since the last flush is lost in a crash, with its
 // position, and is applied again.
 //
-// Apply, Snapshot and Install are called one at a time; all else from any
-// goroutine. The package is not promised to other Go programs.
+// Apply, Snapshot, Install and Restore are called one at a time; all else from
+// any goroutine. The package is not promised to other Go programs.
 package partitionmap
 
 import (
@@ -47,6 +48,9 @@ type Store struct {
 	tableOptions sstable.WriterOptions
 	tables       atomic.Uint64 // staged so far, to name the next
 	health       *health
+	commitBytes  int
+	counts       ownerCounts // for Apply alone
+	timers       timerIndex
 
 	// gate is shared for each use of db, and held alone to close it or to
 	// replace its contents. It is never held while waiting for a caller.
@@ -57,9 +61,10 @@ type Store struct {
 	// commits is odd while db may be ahead of current.
 	commits atomic.Uint64
 
-	mu      sync.Mutex
-	changed chan struct{} // nil while nobody waits
-	views   map[*View]struct{}
+	mu       sync.Mutex
+	changed  chan struct{} // nil while nobody waits
+	views    map[*View]struct{}
+	captures []*Capture // that nobody has taken yet
 }
 
 var _ raftnode.StateMachine = (*Store)(nil)
@@ -68,11 +73,12 @@ var _ raftnode.StateMachine = (*Store)(nil)
 func Open(dir string, options Options) (*Store, error) {
 	options = options.withDefaults()
 	s := &Store{
-		fs:         options.FS,
-		stagingDir: options.FS.PathJoin(dir, "staging"),
-		health:     newHealth(dir, options),
-		closed:     make(chan struct{}),
-		views:      map[*View]struct{}{},
+		fs:          options.FS,
+		stagingDir:  options.FS.PathJoin(dir, "staging"),
+		health:      newHealth(dir, options),
+		commitBytes: commitBytes,
+		closed:      make(chan struct{}),
+		views:       map[*View]struct{}{},
 	}
 	pebbleOptions := options.pebble(s.health)
 	var err error
@@ -108,6 +114,11 @@ func (s *Store) start() error {
 		return err
 	}
 	s.current.Store(g)
+	timers, err := readTimers(s.db)
+	if err != nil {
+		return err
+	}
+	s.timers.replace(timers)
 	if err := s.fs.RemoveAll(s.stagingDir); err != nil {
 		return err
 	}
@@ -115,9 +126,9 @@ func (s *Store) start() error {
 }
 
 func (s *Store) writeEmptyState() error {
-	a := newApplier(s.db, &globals{})
+	a := newApplier(s, &globals{})
 	defer a.close()
-	a.maps[api.DefaultMap] = &mapState{Map: api.Map{Name: api.DefaultMap, Hash: api.XXHash}, dirty: true}
+	a.maps[api.DefaultMap] = newMapState(api.DefaultMap, 0)
 	a.finish()
 	return a.batch.Commit(pebble.NoSync)
 }
@@ -199,8 +210,9 @@ func (s *Store) Flush() error {
 // Revision returns the revision applied so far. A view opened afterwards is no older.
 func (s *Store) Revision() api.Revision { return s.current.Load().revision }
 
-// Changed returns a channel that is closed when the revision or the chores
-// next change. Take it before looking at them, or a change may slip between.
+// Changed returns a channel that is closed when the revision, the chores or
+// the verifications next change. Take it before looking at them, or a change
+// may slip between.
 func (s *Store) Changed() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -229,12 +241,14 @@ func (s *Store) NextTick() (tick Tick, due bool) {
 	return Tick{After: keys.tick}, keys.liveBytes > 0
 }
 
-// Cleanup returns a [Trim] or [Sweep] for the leader to propose, or nil. Each is
-// a small step: ask again once it is applied.
+// Cleanup returns a [Settle], [Trim] or [Sweep] for the leader to propose, or nil.
+// Each is a small step: ask again once it is applied.
 func (s *Store) Cleanup(keepHistory uint64) Operation {
 	g := s.current.Load()
 	trim, sweep := g.history.trimDue(keepHistory), g.keys.sweepDue()
 	switch {
+	case g.unsettled > 0:
+		return Settle{}
 	// Under load both stay due. The revision's parity shares the turns between them.
 	case trim && (!sweep || g.revision%2 == 0):
 		return Trim{Keep: keepHistory}

@@ -31,6 +31,8 @@ type View struct {
 	// An open iterator keeps its state through an install; a Pebble snapshot does not.
 	it  *pebble.Iterator
 	key []byte
+	// pending, in a capture, is what Apply had yet to commit.
+	pending *pebble.Batch
 }
 
 // View returns the present state. The caller closes it.
@@ -39,11 +41,20 @@ func (s *Store) View() (*View, error) {
 		return nil, err
 	}
 	defer s.leave()
-	it, err := s.db.NewIter(nil)
+	return s.openView(nil)
+}
+
+// openView shows the database under the pending batch, if there is one. A view that opens owns it.
+func (s *Store) openView(pending *pebble.Batch) (*View, error) {
+	var from pebble.Reader = s.db
+	if pending != nil {
+		from = pending
+	}
+	it, err := from.NewIter(nil)
 	if err != nil {
 		return nil, err
 	}
-	v := &View{store: s, it: it}
+	v := &View{store: s, it: it, pending: pending}
 	if v.globals, err = readGlobals(v); err != nil {
 		return nil, errors.Join(err, it.Close())
 	}
@@ -61,6 +72,9 @@ func (v *View) Close() error {
 		return nil
 	}
 	err := v.it.Close()
+	if v.pending != nil {
+		err = errors.Join(err, v.pending.Close())
+	}
 	v.it = nil
 	v.store.mu.Lock()
 	defer v.store.mu.Unlock()
@@ -89,6 +103,10 @@ func (v *View) use(read func() error) error {
 		return err
 	}
 	return v.it.Error()
+}
+
+func (v *View) scan(prefix []byte, visit func(key []byte, value *decoder)) error {
+	return v.use(func() error { return scan(v.it, prefix, visit) })
 }
 
 func (v *View) value(key []byte) (string, bool, error) {
@@ -167,8 +185,20 @@ func (m *MapView) get(partition string) (*api.Record, error) {
 	return readRecord(v, v.key, partition)
 }
 
-// Locate returns the record of a key's partition.
+// Locate returns the record of a key's partition, with its owner's address.
 func (m *MapView) Locate(key string) (*api.Record, error) {
+	record, err := m.locate(key)
+	if ownerOf(record) == "" || m.state.servers == 0 || err != nil {
+		return record, err
+	}
+	return record, m.view.use(func() error {
+		owner, err := readServer(m.view, m.state.id, record.Owner)
+		record.Address = owner.Address
+		return err
+	})
+}
+
+func (m *MapView) locate(key string) (*api.Record, error) {
 	s := m.state
 	if s.Partitions == 0 {
 		return nil, api.Errorf(api.Conflict,
@@ -182,7 +212,7 @@ func (m *MapView) Locate(key string) (*api.Record, error) {
 func (m *MapView) Lookup(lookup api.Lookup) ([]*api.Record, error) {
 	names, find := lookup.Partitions, m.Get
 	if lookup.Keys != nil {
-		names, find = lookup.Keys, m.Locate
+		names, find = lookup.Keys, m.locate
 	}
 	records := make([]*api.Record, len(names))
 	seen := map[string]*api.Record{}

@@ -33,6 +33,9 @@ func (op WriteBatch) apply(a *applier) (Result, error) {
 	if err := batch.Check(); err != nil {
 		return Result{}, err
 	}
+	if err := a.checkFence(batch.Lock); err != nil {
+		return Result{}, err
+	}
 	d, err := a.newDraft(op.Map, batch.Changes)
 	if err != nil {
 		return Result{}, err
@@ -62,6 +65,12 @@ type draft struct {
 	usage    usage
 	slots    []slot  // in natural order
 	slotOf   []*slot // by the index of a change
+	// unregistered has those that the changes name, if the map refuses them.
+	unregistered map[string]bool
+
+	// What else the revision changes, which is already written.
+	servers  []api.ServerChange
+	settings bool
 }
 
 // slot is one partition in a draft. It is unchanged while next == stored.
@@ -106,7 +115,10 @@ func (a *applier) newDraft(mapName string, changes []api.Change) (draft, error) 
 		}
 		d.slotOf[entry.index] = &d.slots[len(d.slots)-1]
 	}
-	return d, nil
+	if m.RegisteredOnly {
+		d.unregistered, err = a.findUnregistered(m, changes)
+	}
+	return d, err
 }
 
 // outcome returns what a change would leave in its slot, unless it is refused
@@ -114,8 +126,7 @@ func (a *applier) newDraft(mapName string, changes []api.Change) (draft, error) 
 func (d *draft) outcome(s *slot, c *api.Change) (next *api.Record, held bool, refusal *api.Problem) {
 	switch m := d.target; {
 	case m.Partitions > 0 && s.stored == nil:
-		return nil, false, api.Errorf(api.UnknownPartition,
-			"map %s has the fixed partitions p0 to p%d, and %s is not among them; check the name and the map", m.Name, m.Partitions-1, s.partition)
+		return nil, false, notInFixedSet(m, s.partition)
 	case m.Partitions > 0 && c.Delete:
 		return nil, false, api.Errorf(api.Conflict,
 			"%s cannot be deleted, because map %s has a fixed set of partitions; set its owner to null instead", s.partition, m.Name)
@@ -128,6 +139,9 @@ func (d *draft) outcome(s *slot, c *api.Change) (next *api.Record, held bool, re
 	if refusal != nil {
 		return nil, false, refusal
 	}
+	if refusal = d.checkRegistered(s.stored, next); refusal != nil {
+		return nil, false, refusal
+	}
 	return stamp(s.stored, next, d.revision), true, nil
 }
 
@@ -138,8 +152,7 @@ func (d *draft) tryAlone(s *slot, c *api.Change) api.ChangeResult {
 	switch {
 	case refusal != nil:
 	case !held:
-		refusal = api.Errorf(api.ConditionFailed, "%s was not changed: %s; read it again before you retry", s.partition, explainFailure(&c.Conditions, s.stored))
-		refusal.Current = api.Some(s.stored)
+		refusal = conditionFailed(s.partition, &c.Conditions, s.stored)
 	case c.Delete && s.stored == nil:
 		refusal = api.Errorf(api.NotFound, "map %s has no partition %s to delete; check the name and the map", d.target.Name, s.partition)
 	default:
@@ -198,53 +211,4 @@ func addConflict(failure *api.Problem, index int, s *slot, c *api.Change) *api.P
 		failure.Conflicts = append(failure.Conflicts, api.FailedCondition{Index: index, Partition: s.partition, Current: s.stored})
 	}
 	return failure
-}
-
-// commit writes the draft as one revision, unless it changes nothing.
-func (a *applier) commit(d *draft, reason string) (changed int, err error) {
-	for _, s := range d.slots {
-		if s.next == s.stored {
-			continue
-		}
-		if changed++; changed == 1 {
-			a.beginRevision(d.target, reason)
-		}
-		if err := a.replace(d.target, s.partition, s.stored, s.next); err != nil {
-			return 0, err
-		}
-	}
-	if changed > 0 {
-		a.endRevision()
-	}
-	return changed, nil
-}
-
-// replace is the one place where a record is written, with its index and its
-// history. Within a revision it is called in natural order.
-func (a *applier) replace(m *mapState, partition string, stored, next *api.Record) error {
-	if err := a.addToJournal(m, partition, stored, next); err != nil {
-		return err
-	}
-	used := usage{m.Count, m.bytes}.replacing(stored, next)
-	m.Count, m.bytes = used.count, used.bytes
-
-	a.key = m.id.recordKey(a.key, partition)
-	if next == nil {
-		a.delete(a.key)
-	} else {
-		a.scratch.reset().record(next)
-		a.set(a.key, a.scratch.bytes)
-	}
-	if stored != nil && next != nil && stored.Owner == next.Owner {
-		return nil
-	}
-	if stored != nil {
-		a.key = m.id.ownerKey(a.key, stored.Owner, partition)
-		a.delete(a.key)
-	}
-	if next != nil {
-		a.key = m.id.ownerKey(a.key, next.Owner, partition)
-		a.set(a.key, nil)
-	}
-	return nil
 }

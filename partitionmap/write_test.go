@@ -92,7 +92,7 @@ func TestFailedConditionShowsTheStoredRecord(t *testing.T) {
 func TestFixedMapKeepsItsSetAndLocatesKeys(t *testing.T) {
 	n := newNode(t)
 	redis := PutMap{Map: "m", Settings: api.MapSettings{Partitions: api.Some(api.RedisSlots), Hash: api.RedisCRC16}}
-	equal(t, n.do(redis), Result{Revision: 1, Created: true, Map: &api.Map{Name: "m", Partitions: 16384, Hash: api.RedisCRC16, Count: 16384, Revision: 1}})
+	equal(t, n.do(redis), Result{Revision: 1, Created: true, Map: &api.Map{Name: "m", Partitions: 16384, Hash: api.RedisCRC16, Failover: api.FailoverOff, Count: 16384, Revision: 1}})
 	for _, c := range []struct {
 		op   Operation
 		want api.Code
@@ -126,7 +126,7 @@ func TestFixedMapKeepsItsSetAndLocatesKeys(t *testing.T) {
 func TestFullMapRefusesGrowthOnly(t *testing.T) {
 	for _, nearlyFull := range []usage{{count: api.MaxPartitions - 1}, {bytes: api.MaxMapBytes - 30}} {
 		n := newNode(t)
-		a := newApplier(n.db, n.current.Load())
+		a := newApplier(n.Store, n.current.Load())
 		m, err := a.openMap(api.DefaultMap)
 		ok(t, err)
 		m.Count, m.bytes, m.dirty = nearlyFull.count, nearlyFull.bytes, true

@@ -14,7 +14,11 @@ import (
 // if Read returns nil; an error from visit is returned as it is.
 func Read(in io.Reader, visit func(key, value []byte) error) error {
 	r := reader{in: in}
-	if err := r.header(); err != nil {
+	return r.stream(visit)
+}
+
+func (r *reader) stream(visit func(key, value []byte) error) error {
+	if err := r.header(magic, version); err != nil {
 		return err
 	}
 	var lastKey []byte
@@ -53,7 +57,7 @@ type reader struct {
 	offset int64
 }
 
-func (r *reader) header() error {
+func (r *reader) header(magic string, version byte) error {
 	header, err := r.read(len(magic) + 1)
 	switch start := min(len(header), len(magic)); {
 	case string(header[:start]) != magic[:start]:
@@ -78,7 +82,12 @@ func (r *reader) block() (pairs []byte, err error) {
 	if length > maxBlockBytes {
 		return nil, r.damaged("a block has an impossible length")
 	}
-	block, err := r.read(int(length) + crcBytes)
+	return r.checked(int(length))
+}
+
+// checked returns the next length bytes, if the CRC after them matches.
+func (r *reader) checked(length int) ([]byte, error) {
+	block, err := r.read(length + crcBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,8 @@
 // Each CRC covers all of the stream before it but the earlier CRCs, so a lost
 // or repeated block is noticed too. Fixed-size numbers are big-endian.
 //
+// A backup is a stream in a file of its own, with a header and a checksum.
+//
 // The package does not know what keys mean. A Writer belongs to one
 // goroutine. It is not promised to other Go programs.
 package snapshot
@@ -38,7 +40,7 @@ const (
 	crcBytes      = 4
 )
 
-// Why a stream cannot be read.
+// Why a stream or a backup cannot be read.
 var (
 	ErrForeign = errors.New("this is not a partmap snapshot")
 	ErrVersion = errors.New("the snapshot has an unknown format")

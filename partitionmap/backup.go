@@ -1,0 +1,121 @@
+package partitionmap
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/snapshot"
+)
+
+// ErrRevisionTooLow means that a restore would hand out revisions again.
+var ErrRevisionTooLow = errors.New("the revision to restore to is not above the backup's")
+
+// WriteBackup writes the state as a backup file. It leaves out the results kept
+// for idempotency keys, which a restore has no use for, and with them every lease's ID.
+func (v *View) WriteBackup(out io.Writer, clusterID string, at time.Time) error {
+	header := snapshot.BackupHeader{ClusterID: clusterID, Revision: uint64(v.Revision()), Time: at}
+	return snapshot.WriteBackup(out, header, func(w *snapshot.Writer) error {
+		if err := v.eachPair(globalsKey, string(rune(idempotencySpace)), w.Add); err != nil {
+			return err
+		}
+		return v.eachPair(string(rune(idempotencySpace+1)), endKey, w.Add)
+	})
+}
+
+// Restore fills a new store from a backup, durably and in constant memory, and
+// leaves it without a position. It changes nothing unless the backup is whole.
+//
+// The state jumps to the revision, which must be above any that the old cluster
+// can have reached, and so does every record's epoch. Handoffs, in_sync and
+// idempotency keys are cleared, and leases and locks end without failover.
+// History stays, but no earlier cursor can go on.
+func (s *Store) Restore(backup io.Reader, revision api.Revision) (snapshot.BackupHeader, error) {
+	if position, err := s.Position(); position != nil || s.Revision() > 0 || err != nil {
+		return snapshot.BackupHeader{}, cmp.Or(err, errors.New("restore a backup: the partition map is not a new one"))
+	}
+	r := restorer{staged: &staged{store: s}, revision: revision}
+	header, err := snapshot.ReadBackup(backup, r.begin, r.receive)
+	if err == nil && r.staged.globals == nil {
+		err = errNoGlobals
+	}
+	if err = errors.Join(err, r.staged.endTable()); err == nil {
+		err = r.staged.Install()
+	}
+	if err = errors.Join(err, r.staged.Close()); err != nil {
+		return snapshot.BackupHeader{}, fmt.Errorf("restore a backup: %w", err)
+	}
+	return header, nil
+}
+
+// restorer turns each pair of a backup into one of the restored state, or drops it.
+type restorer struct {
+	staged   *staged
+	revision api.Revision
+	value    encoder
+}
+
+func (r *restorer) begin(header snapshot.BackupHeader) error {
+	switch {
+	case uint64(r.revision) <= header.Revision:
+		return fmt.Errorf("%w: %d against %d", ErrRevisionTooLow, r.revision, header.Revision)
+	case r.revision >= api.MaxRevision:
+		return fmt.Errorf("revision %d leaves no room below the limit of %d", r.revision, api.MaxRevision)
+	default:
+		return nil
+	}
+}
+
+func (r *restorer) receive(key, value []byte) error {
+	e := r.value.reset()
+	switch key[0] {
+	case globalsKey[0]:
+		g, err := decodeGlobals(string(value))
+		if err != nil {
+			return err
+		}
+		e.globals(&globals{revision: r.revision, restored: r.revision, history: g.history})
+	case mapSpace:
+		m, err := decodeMapState(key, string(value))
+		if err != nil {
+			return err
+		}
+		m.Revision, m.FailoverPaused = r.revision, false
+		e.mapState(m)
+	case partitionSpace:
+		return r.receiveOfMap(key, value)
+	case idempotencySpace, leaseSpace, timerSpace, unsettledSpace, verificationSpace, lockSpace:
+		return nil
+	default:
+		return r.staged.receive(key, value)
+	}
+	return r.staged.receive(key, e.bytes)
+}
+
+func (r *restorer) receiveOfMap(key, value []byte) error {
+	d, e := newDecoder(value), r.value.reset()
+	switch sectionOf(key) {
+	case recordSection:
+		record, journaled := d.storedRecord("")
+		record.Epoch, record.Revision, record.InSync, record.Handoff = r.revision, r.revision, nil, nil
+		e.record(record)
+		e.revision(journaled)
+	case serverSection:
+		s := d.server("")
+		if s.Live != nil {
+			s.Live, s.silent, s.spared = new(false), false, true
+		}
+		e.server(s)
+	case handoffSection, targetSection:
+		return nil
+	default:
+		return r.staged.receive(key, value)
+	}
+	if err := d.endValue(key); err != nil {
+		return err
+	}
+	return r.staged.receive(key, e.bytes)
+}

@@ -1,0 +1,88 @@
+package partitionmap
+
+import (
+	"slices"
+
+	"github.com/partmap/partmap/api"
+)
+
+// commit writes the draft as one revision, unless it changes nothing.
+func (a *applier) commit(d *draft, reason string) (changed int, err error) {
+	m := d.target
+	d.slots = slices.DeleteFunc(d.slots, func(s slot) bool { return s.next == s.stored })
+	if len(d.slots)+len(d.servers) == 0 && !d.settings {
+		return 0, nil
+	}
+	a.beginRevision(m, reason)
+	for _, s := range d.slots {
+		if err := a.replace(m, s.partition, s.stored, s.next); err != nil {
+			return 0, err
+		}
+	}
+	for _, change := range d.servers {
+		a.addServerToJournal(change)
+	}
+	if m.FailoverPaused {
+		if err := a.easeBrake(d); err != nil {
+			return 0, err
+		}
+	}
+	if d.settings {
+		a.journal.header.settings = new(m.Map)
+	}
+	a.endRevision()
+	return len(d.slots), nil
+}
+
+// replace is the one place where a record is written, with its indexes and its
+// history. Within a revision it is called in natural order.
+func (a *applier) replace(m *mapState, partition string, stored, next *api.Record) error {
+	if err := a.addToJournal(m, partition, stored, next); err != nil {
+		return err
+	}
+	used := usage{m.Count, m.bytes}.replacing(stored, next)
+	m.Count, m.bytes = used.count, used.bytes
+
+	a.key = m.id.recordKey(a.key, partition)
+	if next == nil {
+		a.delete(a.key)
+	} else {
+		a.scratch.reset().record(next)
+		a.set(a.key, a.scratch.bytes)
+	}
+	if err := a.reindex(m, stored, next, -1); err != nil {
+		return err
+	}
+	return a.reindex(m, next, stored, +1)
+}
+
+// reindex adds to the indexes, or with a sign of -1 removes, what r has and other has not.
+func (a *applier) reindex(m *mapState, r, other *api.Record, sign int) error {
+	if r == nil {
+		return nil
+	}
+	mark := func(prefix []byte) {
+		if a.key = api.AppendSortKey(prefix, r.Partition); sign > 0 {
+			a.set(a.key, nil)
+		} else {
+			a.delete(a.key)
+		}
+	}
+	for _, standby := range r.Standbys {
+		if !slices.Contains(standbysOf(other), standby) {
+			mark(m.id.indexPrefix(a.key, standbySection, standby))
+		}
+	}
+	if h := r.Handoff; h != nil && h.ID != handoffOf(other).ID {
+		mark(m.id.indexPrefix(a.key, targetSection, h.To))
+		mark(m.id.handoffPrefix(a.key, h.ID))
+		if err := a.countHandoff(h.ID, sign); err != nil {
+			return err
+		}
+	}
+	if other != nil && other.Owner == r.Owner {
+		return nil
+	}
+	mark(m.id.indexPrefix(a.key, ownerSection, r.Owner))
+	return a.countOwned(m, r.Owner, sign)
+}

@@ -1,0 +1,95 @@
+package partitionmap
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/partmap/partmap/api"
+)
+
+// The reasons that history gives for what partmap does by itself. They are part
+// of the state, which must be equal across versions: never reword them.
+const (
+	reasonFailover        = "failover"
+	reasonLeaseGranted    = "lease granted"
+	reasonLeaseEnded      = "lease ended"
+	reasonLeaseExpired    = "lease expired"
+	reasonServerDeleted   = "server deleted"
+	reasonHandoffReady    = "handoff ready"
+	reasonHandoffReleased = "handoff released"
+	reasonHandoffTimeout  = "handoff timed out"
+)
+
+// edit is one revision of a map that can no longer be refused, and finds the
+// partitions that it changes as it goes. Servers are written at once, and
+// records by commit, so the indexes show how things stood before the edit.
+type edit struct {
+	a        *applier
+	m        *mapState
+	revision api.Revision
+	slots    map[string]slot // that changed, by their keys
+	gained   map[string]int  // partitions, by owner
+	servers  []api.ServerChange
+	settings bool
+}
+
+func (a *applier) newEdit(m *mapState) *edit {
+	return &edit{a: a, m: m, revision: a.revision + 1, slots: map[string]slot{}, gained: map[string]int{}}
+}
+
+// eachOf is each for a server's part of an index.
+func (e *edit) eachOf(section byte, server string, change func(*api.Record)) error {
+	return e.each(e.m.id.indexPrefix(nil, section, server), change)
+}
+
+// each calls update for the partitions of an index that have the prefix.
+func (e *edit) each(prefix []byte, change func(*api.Record)) error {
+	var partitions []string
+	err := scanReader(e.a.batch, prefix, func(key []byte, _ *decoder) { partitions = append(partitions, nameOf(key)) })
+	for i := 0; i < len(partitions) && err == nil; i++ {
+		_, err = e.update(partitions[i], change)
+	}
+	return err
+}
+
+// update lets change alter a shallow copy of a record, as the edit has left it
+// so far, and returns the outcome. Change may raise the epoch to the edit's revision.
+func (e *edit) update(partition string, change func(*api.Record)) (_ *api.Record, err error) {
+	key := e.m.id.recordKey(nil, partition)
+	s, changed := e.slots[string(key)]
+	if !changed {
+		if s.stored, err = readRecord(e.a.source, key, partition); s.stored == nil || err != nil {
+			return nil, cmp.Or(err, fmt.Errorf("an index names %s, which map %s does not hold", partition, e.m.Name))
+		}
+		s.partition, s.next = partition, s.stored
+	}
+	next := new(*s.next)
+	if change(next); next.Owner != s.next.Owner {
+		e.gained[s.next.Owner]--
+		e.gained[next.Owner]++
+	}
+	if next.Revision = e.revision; next.Epoch != e.revision {
+		next = stamp(s.stored, next, e.revision)
+	}
+	if s.next = next; changed || next != s.stored {
+		e.slots[string(key)] = s
+	}
+	return next, nil
+}
+
+// putServer stores a server, and tells watchers. It is called once for each.
+func (e *edit) putServer(s server) {
+	e.a.writeServer(e.m, s)
+	e.servers = append(e.servers, api.ServerChange{Server: s.Name, Record: &s.ServerRecord})
+}
+
+func (e *edit) commit(reason string) error {
+	d := draft{target: e.m, servers: e.servers, settings: e.settings, slots: make([]slot, 0, len(e.slots))}
+	for _, key := range slices.Sorted(maps.Keys(e.slots)) {
+		d.slots = append(d.slots, e.slots[key])
+	}
+	_, err := e.a.commit(&d, reason)
+	return err
+}

@@ -1,0 +1,201 @@
+package partitionmap
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/partmap/partmap/api"
+)
+
+// minBraking is the fewest servers whose loss can pause failover.
+const minBraking = 3
+
+// Settle decides one map's failover again, after something that could not move
+// partitions itself has changed the answer: a silent server renewed, or a write
+// eased the brake. [Store.Cleanup] says when it is due.
+type Settle struct{}
+
+// member is a server that holds a lease, or held one.
+type member struct {
+	server
+	rank  int // in natural order
+	owned int
+}
+
+func (s *member) down() bool { return !s.live() || s.silent }
+
+// compareLoad puts first the one that has the least for its weight.
+func compareLoad(x, y *member) int {
+	return cmp.Or(cmp.Compare(float64(x.owned)/x.Weight, float64(y.owned)/y.Weight), cmp.Compare(x.rank, y.rank))
+}
+
+// members returns those that failover concerns, in natural order.
+func (a *applier) members(m *mapState, gained map[string]int) (members []*member, err error) {
+	if m.Failover == api.FailoverOff {
+		return nil, nil
+	}
+	err = scanReader(a.batch, append(m.id.prefix(nil), serverSection), func(key []byte, d *decoder) {
+		if s := d.server(nameOf(key)); s.Live != nil && !s.spared {
+			members = append(members, &member{server: s, rank: len(members), owned: gained[s.Name]})
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range members {
+		owned, err := a.owned(m, s.Name)
+		if err != nil {
+			return nil, err
+		}
+		s.owned += owned
+	}
+	return slices.DeleteFunc(members, func(s *member) bool { return s.down() && s.owned == 0 }), nil
+}
+
+// brakes reports whether so many are down that the fault is more likely in the
+// network, and moving their partitions would only crush the rest.
+func brakes(members []*member) bool {
+	down := 0
+	for _, s := range members {
+		if s.down() {
+			down++
+		}
+	}
+	return down >= minBraking && 2*down > len(members)
+}
+
+// failOver moves what the map's setting allows away from the dead, or pauses.
+func (e *edit) failOver() error {
+	members, err := e.a.members(e.m, e.gained)
+	if err != nil {
+		return err
+	}
+	if paused := brakes(members); paused != e.m.FailoverPaused {
+		e.m.FailoverPaused, e.settings = paused, true
+	}
+	if e.m.FailoverPaused {
+		return nil
+	}
+	up := map[string]*member{}
+	for _, s := range members {
+		if !s.down() {
+			up[s.Name] = s
+		}
+	}
+	err = e.moveStranded(members, func(r *api.Record) *member { return bestStandby(r.InSync, up) })
+	if err != nil || e.m.Failover != api.FailoverAny {
+		return err
+	}
+	active := byLoad(slices.DeleteFunc(slices.Clone(members), func(s *member) bool { return s.down() || s.State != api.Active }))
+	if len(active) == 0 {
+		return nil
+	}
+	slices.SortFunc(active, compareLoad)
+	return e.moveStranded(members, func(*api.Record) *member {
+		active.sinkFirst() // which has just gained one
+		return active[0]
+	})
+}
+
+// moveStranded gives each partition of the dead to the member that choose returns, if any.
+func (e *edit) moveStranded(members []*member, choose func(*api.Record) *member) error {
+	for _, s := range members {
+		if s.live() || s.owned == 0 {
+			continue
+		}
+		err := e.eachOf(ownerSection, s.Name, func(r *api.Record) {
+			if r.Owner != s.Name {
+				return
+			}
+			if to := choose(r); to != nil {
+				giveTo(r, to.Name)
+				s.owned--
+				to.owned++
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// bestStandby prefers an active one, but a cordoned copy of the data beats none.
+func bestStandby(inSync []string, up map[string]*member) (best *member) {
+	for _, name := range inSync {
+		switch s := up[name]; {
+		case s == nil:
+		case best == nil, s.State == api.Active && best.State != api.Active:
+			best = s
+		case (s.State == api.Active) == (best.State == api.Active) && compareLoad(s, best) < 0:
+			best = s
+		}
+	}
+	return best
+}
+
+// byLoad is sorted by compareLoad, but for its first.
+type byLoad []*member
+
+func (list byLoad) sinkFirst() {
+	first := list[0]
+	place, _ := slices.BinarySearchFunc(list[1:], first, compareLoad)
+	copy(list, list[1:place+1])
+	list[place] = first
+}
+
+// easeBrake ends the pause in the revision that empties enough of the servers
+// that are down. What is left to fail over follows in a revision of its own.
+func (a *applier) easeBrake(d *draft) error {
+	m := d.target
+	for _, s := range d.slots {
+		if from := ownerOf(s.stored); from == "" || from == ownerOf(s.next) {
+			continue
+		}
+		if owned, err := a.owned(m, s.stored.Owner); err != nil {
+			return err
+		} else if owned > 0 {
+			continue
+		}
+		members, err := a.members(m, nil)
+		if err != nil || brakes(members) {
+			return err
+		}
+		m.FailoverPaused, d.settings = false, true
+		return a.unsettle(m)
+	}
+	return nil
+}
+
+// unsettle asks for a Settle.
+func (a *applier) unsettle(m *mapState) error {
+	key := namedKey(unsettledSpace, m.Name)
+	_, asked, err := a.value(key)
+	if !asked && m.Failover != api.FailoverOff {
+		a.set(key, nil)
+		a.unsettled++
+	}
+	return err
+}
+
+func (Settle) apply(a *applier) (Result, error) {
+	var name string
+	err := scanReader(a.batch, []byte{unsettledSpace}, func(key []byte, _ *decoder) { name = cmp.Or(name, nameOf(key)) })
+	if name == "" || err != nil {
+		return Result{}, err
+	}
+	a.delete(namedKey(unsettledSpace, name))
+	a.unsettled--
+	m, err := a.openMap(name)
+	if errors.Is(err, api.MapNotFound) {
+		return Result{}, nil
+	} else if err != nil {
+		return Result{}, err
+	}
+	e := a.newEdit(m)
+	if err := e.failOver(); err != nil {
+		return Result{}, err
+	}
+	return Result{}, e.commit(reasonFailover)
+}

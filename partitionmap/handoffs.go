@@ -1,0 +1,199 @@
+package partitionmap
+
+import (
+	"net/http"
+
+	"github.com/partmap/partmap/api"
+)
+
+// StartHandoff begins a planned move. It and the three below give [Result.Change].
+type StartHandoff struct {
+	Map, Partition string
+	Conditions     api.Conditions
+	Request        api.HandoffRequest
+}
+
+// HandoffReady is the target's word that it can serve.
+type HandoffReady struct {
+	Map, Partition string
+	ID             api.Revision
+}
+
+// HandoffReleased is the owner's word that it has stopped serving.
+type HandoffReleased HandoffReady
+
+// CancelHandoff leaves the partition with its owner.
+type CancelHandoff struct {
+	Map, Partition string
+	Conditions     api.Conditions
+	Request        api.HandoffCancel
+}
+
+// ExpireHandoff aborts those handoffs of a [HandoffTimer] that still run.
+type ExpireHandoff struct{ ID api.Revision }
+
+func abortHandoff(r *api.Record) { r.Handoff = nil }
+
+// completeIfReady is for a partition that its owner no longer serves.
+func completeIfReady(r *api.Record) {
+	if h := handoffOf(r); h.Phase == api.Releasing {
+		giveTo(r, h.To)
+	}
+}
+
+// openRecord returns a record that exists, if the fence and the conditions hold.
+func (a *applier) openRecord(mapName, partition string, conditions api.Conditions, fence *api.Fence) (*mapState, *api.Record, error) {
+	if err := api.CheckName("partition", partition); err != nil {
+		return nil, nil, err
+	}
+	if err := a.checkFence(fence); err != nil {
+		return nil, nil, err
+	}
+	m, err := a.openMap(mapName)
+	if err != nil {
+		return nil, nil, err
+	}
+	switch r, err := readRecord(a.source, m.id.recordKey(nil, partition), partition); {
+	case err != nil:
+		return nil, nil, err
+	case r == nil && m.Partitions > 0:
+		return nil, nil, notInFixedSet(m, partition)
+	case !holds(&conditions, r):
+		return nil, nil, conditionFailed(partition, &conditions, r)
+	case r == nil:
+		return nil, nil, api.Errorf(api.NotFound, "map %s has no partition %s to hand off; check the name and the map", m.Name, partition)
+	default:
+		return m, r, nil
+	}
+}
+
+// updateOne is a revision that changes one record.
+func (a *applier) updateOne(m *mapState, partition, reason string, change func(*api.Record)) (Result, error) {
+	e := a.newEdit(m)
+	record, err := e.update(partition, change)
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{Change: &api.ChangeResult{Status: http.StatusOK, Record: record}}, e.commit(reason)
+}
+
+// outOfTurn is a conflict that shows how the record stands.
+func outOfTurn(r *api.Record, detail string, args ...any) *api.Problem {
+	problem := api.Errorf(api.Conflict, detail, args...)
+	problem.Current = api.Some(r)
+	return problem
+}
+
+// checkTarget returns a problem unless the partition may be handed to that server.
+func checkTarget(m *mapState, r *api.Record, to server) error {
+	switch {
+	case r.Handoff != nil:
+		return outOfTurn(r, "%s is already being handed to %s; wait for that handoff to end, or cancel it", r.Partition, r.Handoff.To)
+	case r.Owner == to.Name:
+		return outOfTurn(r, "%s already owns %s; hand it to another server", to.Name, r.Partition)
+	case m.RegisteredOnly && !to.Registered:
+		return notRegistered(m, to.Name)
+	case to.Dead():
+		return outOfTurn(r, "%s cannot be handed to %s, whose lease has ended; start that server, or choose a live one", r.Partition, to.Name)
+	case to.State != api.Active:
+		return outOfTurn(r, "%s cannot be handed to %s, which is %s; make it active, or choose another server", r.Partition, to.Name, to.State)
+	default:
+		return nil
+	}
+}
+
+func (op StartHandoff) apply(a *applier) (Result, error) {
+	request := op.Request
+	if err := request.Check(); err != nil {
+		return Result{}, err
+	}
+	m, r, err := a.openRecord(op.Map, op.Partition, op.Conditions, request.Lock)
+	if err != nil {
+		return Result{}, err
+	}
+	to, err := readServer(a.source, m.id, request.To)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := checkTarget(m, r, to); err != nil {
+		return Result{}, err
+	}
+	id := a.startHandoffTimer(m, request.Timeout.Or(api.DefaultHandoffTimeout))
+	return a.updateOne(m, r.Partition, request.Reason, func(r *api.Record) {
+		r.Handoff = &api.Handoff{ID: id, To: to.Name, Phase: api.Preparing}
+	})
+}
+
+// openStep returns the record, if the step's handoff runs and is in that phase.
+func (a *applier) openStep(step HandoffReady, phase api.Phase) (*mapState, *api.Record, error) {
+	if err := (api.HandoffStep{ID: step.ID}).Check(); err != nil {
+		return nil, nil, err
+	}
+	m, r, err := a.openRecord(step.Map, step.Partition, api.Conditions{}, nil)
+	switch h := handoffOf(r); {
+	case err != nil:
+	case h.ID != step.ID:
+		err = outOfTurn(r, "%s has no handoff %d under way, and %s owns it; go by the record as it is now", r.Partition, step.ID, ownerName(r))
+	case h.Phase == phase:
+	case h.Phase == api.Preparing:
+		err = outOfTurn(r, "%s is not ready for %s yet; release it once the handoff's phase is releasing", h.To, r.Partition)
+	default:
+		err = outOfTurn(r, "%s has already said that it is ready for %s; wait for %s to release it", h.To, r.Partition, ownerName(r))
+	}
+	return m, r, err
+}
+
+func (op HandoffReady) apply(a *applier) (Result, error) {
+	m, r, err := a.openStep(op, api.Preparing)
+	if err != nil {
+		return Result{}, err
+	}
+	owner, err := readServer(a.source, m.id, r.Owner)
+	if err != nil {
+		return Result{}, err
+	}
+	return a.updateOne(m, r.Partition, reasonHandoffReady, func(r *api.Record) {
+		r.Handoff = &api.Handoff{ID: op.ID, To: r.Handoff.To, Phase: api.Releasing}
+		if r.Owner == "" || owner.Dead() {
+			completeIfReady(r)
+		}
+	})
+}
+
+func (op HandoffReleased) apply(a *applier) (Result, error) {
+	m, r, err := a.openStep(HandoffReady(op), api.Releasing)
+	if err != nil {
+		return Result{}, err
+	}
+	return a.updateOne(m, r.Partition, reasonHandoffReleased, completeIfReady)
+}
+
+func (op CancelHandoff) apply(a *applier) (Result, error) {
+	if err := op.Request.Check(); err != nil {
+		return Result{}, err
+	}
+	m, r, err := a.openRecord(op.Map, op.Partition, op.Conditions, op.Request.Lock)
+	if err != nil {
+		return Result{}, err
+	}
+	if r.Handoff == nil {
+		return Result{}, outOfTurn(r, "%s has no handoff to cancel, and %s owns it; go by the record as it is now", r.Partition, ownerName(r))
+	}
+	return a.updateOne(m, r.Partition, op.Request.Reason, abortHandoff)
+}
+
+func (op ExpireHandoff) apply(a *applier) (Result, error) {
+	timer, err := a.readHandoffTimer(op.ID)
+	if timer == nil || timer.running == 0 || err != nil {
+		return Result{}, err
+	}
+	m, err := a.openMap(timer.Map)
+	if err != nil {
+		return Result{}, err
+	}
+	e := a.newEdit(m)
+	if err := e.each(m.id.handoffPrefix(nil, op.ID), abortHandoff); err != nil {
+		return Result{}, err
+	}
+	return Result{}, e.commit(reasonHandoffTimeout)
+}

@@ -1,0 +1,256 @@
+package partitionmap
+
+import (
+	"crypto/sha256"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/partmap/partmap/api"
+)
+
+// GrantLease gives a server its lease, and registers it if need be. It gives [Result.Lease].
+type GrantLease struct {
+	Map, Server string
+	// ID is new and unguessable. A repeat under an idempotency key gets the first one.
+	ID      string
+	Request api.LeaseRequest
+}
+
+// Renew renews a server's or a lock's lease. It gives [Result.Lease], raises no
+// revision, and ignores an idempotency key.
+type Renew struct{ ID string }
+
+// EndLease ends a server's or a lock's lease.
+type EndLease struct{ ID string }
+
+// Expire ends the Lapsed leases of one map, or with no Map those of locks, and
+// marks the Silent ones. It passes over any that was renewed meanwhile.
+type Expire struct {
+	Map            string
+	Lapsed, Silent []LeaseRef
+}
+
+// LeaseKey is the hash of a lease's ID. It names the lease, and is no secret.
+type LeaseKey [hashBytes]byte
+
+// LeaseRef names a lease as it is from one renewal to the next.
+type LeaseRef struct {
+	Key     LeaseKey
+	Renewal uint64
+}
+
+// Lease is a live lease: of a Server in a Map, or of a Lock.
+type Lease struct {
+	LeaseRef
+	Map, Server, Lock string
+	TTL               time.Duration
+	// Silent is set from an [Expire] that marks a server's lease until its next renewal.
+	Silent bool
+}
+
+func keyOfLease(id string) LeaseKey {
+	sum := sha256.Sum256([]byte(id))
+	return LeaseKey(sum[:])
+}
+
+func (k LeaseKey) stored() []byte { return append([]byte{leaseSpace}, k[:]...) }
+
+func (e *encoder) leaseKey(k LeaseKey) { e.string(string(k[:])) }
+
+func (d *decoder) leaseKey() (k LeaseKey) {
+	if s := d.string(); copy(k[:], s) != len(s) || len(s) != len(k) {
+		d.fail()
+	}
+	return k
+}
+
+func (e *encoder) lease(l Lease) {
+	e.leaseKey(l.Key)
+	e.uint(l.Renewal)
+	e.string(l.Map)
+	e.string(l.Server)
+	e.string(l.Lock)
+	e.duration(api.Duration(l.TTL))
+	e.flags(l.Silent)
+}
+
+func (d *decoder) lease() Lease {
+	l := Lease{LeaseRef: LeaseRef{d.leaseKey(), d.uint()}, Map: d.string(), Server: d.string(), Lock: d.string(), TTL: time.Duration(d.duration())}
+	d.flags(&l.Silent)
+	return l
+}
+
+// readLease returns nil if the lease has ended.
+func (a *applier) readLease(key LeaseKey) (*Lease, error) {
+	return readValue(a.source, key.stored(), (*decoder).lease)
+}
+
+func (a *applier) findLease(id string) (*Lease, error) {
+	lease, err := a.readLease(keyOfLease(id))
+	if lease == nil && err == nil {
+		return nil, api.Errorf(api.LeaseLost, "the lease has ended, or never existed; stop what it allowed, and ask for a new one")
+	}
+	return lease, err
+}
+
+func (a *applier) writeLease(l Lease) {
+	a.scratch.reset().lease(l)
+	a.set(l.Key.stored(), a.scratch.bytes)
+	a.timers.setLease(l.Key, &l)
+}
+
+func (a *applier) deleteLease(key LeaseKey) {
+	a.delete(key.stored())
+	a.timers.setLease(key, nil)
+}
+
+// newLease returns a lease that is yet to be written.
+func (a *applier) newLease(id string, ttl api.Duration) (Lease, error) {
+	key := keyOfLease(id)
+	taken, err := a.readLease(key)
+	if err == nil && (taken != nil || id == "") {
+		err = api.Errorf(api.Conflict, "the id made for the lease is not a new one; try again")
+	}
+	return Lease{LeaseRef: LeaseRef{Key: key}, TTL: ttl.Or(api.DefaultTTL)}, err
+}
+
+func (op GrantLease) request() Operation {
+	op.ID = ""
+	return op
+}
+
+func (GrantLease) settles(Result) bool { return true }
+
+func (op GrantLease) apply(a *applier) (Result, error) {
+	if err := op.Request.Check(); err != nil {
+		return Result{}, err
+	}
+	m, s, err := a.openServer(op.Map, op.Server)
+	if err != nil {
+		return Result{}, err
+	}
+	if s.live() {
+		return Result{}, api.Errorf(api.LeaseHeld,
+			"another process holds the lease of %s in map %s; stop that one or wait for its lease to end, or give this one a name of its own", s.Name, m.Name)
+	}
+	lease, err := a.newLease(op.ID, op.Request.TTL)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := m.register(&s); err != nil {
+		return Result{}, err
+	}
+	lease.Map, lease.Server = m.Name, s.Name
+	a.writeLease(lease)
+	e := a.newEdit(m)
+	s.Live, s.lease, s.spared = new(true), lease.Key, false
+	e.putServer(s)
+	if err := e.eachOf(ownerSection, s.Name, func(r *api.Record) { r.Epoch, r.Handoff = e.revision, nil }); err != nil {
+		return Result{}, err
+	}
+	if err := e.failOver(); err != nil {
+		return Result{}, err
+	}
+	return Result{Lease: &api.Lease{ID: op.ID, TTL: api.Duration(lease.TTL)}}, e.commit(reasonLeaseGranted)
+}
+
+func (op Renew) apply(a *applier) (Result, error) {
+	lease, err := a.findLease(op.ID)
+	if err != nil {
+		return Result{}, err
+	}
+	lease.Renewal++
+	return Result{Lease: &api.Lease{ID: op.ID, TTL: api.Duration(lease.TTL)}}, a.setSilent(*lease, false)
+}
+
+// setSilent writes a lease with that mark. Users cannot read it, so it takes no revision.
+func (a *applier) setSilent(lease Lease, silent bool) error {
+	changed := lease.Silent != silent
+	lease.Silent = silent
+	if a.writeLease(lease); !changed {
+		return nil
+	}
+	m, s, err := a.openServer(lease.Map, lease.Server)
+	if err != nil {
+		return err
+	}
+	s.silent = silent
+	if a.writeServer(m, s); silent {
+		return nil
+	}
+	return a.unsettle(m)
+}
+
+func (op EndLease) apply(a *applier) (Result, error) {
+	lease, err := a.findLease(op.ID)
+	if err != nil {
+		return Result{}, err
+	}
+	a.deleteLease(lease.Key)
+	return Result{}, a.afterLeases([]*Lease{lease}, reasonLeaseEnded)
+}
+
+func (op Expire) apply(a *applier) (Result, error) {
+	var ended []*Lease
+	for i, ref := range slices.Concat(op.Lapsed, op.Silent) {
+		switch lease, err := a.readLease(ref.Key); {
+		case err != nil:
+			return Result{}, err
+		case lease == nil || lease.LeaseRef != ref || lease.Map != op.Map:
+		case i < len(op.Lapsed):
+			a.deleteLease(ref.Key)
+			ended = append(ended, lease)
+		case lease.Server != "":
+			if err := a.setSilent(*lease, true); err != nil {
+				return Result{}, err
+			}
+		}
+	}
+	if len(ended) == 0 {
+		return Result{}, nil
+	}
+	return Result{}, a.afterLeases(ended, reasonLeaseExpired)
+}
+
+// afterLeases is the revision that follows from deleting leases: of one map, or of locks.
+func (a *applier) afterLeases(ended []*Lease, reason string) error {
+	if ended[0].Lock != "" {
+		a.releaseLocks(ended)
+		return nil
+	}
+	m, err := a.openMap(ended[0].Map)
+	if err != nil {
+		return err
+	}
+	e := a.newEdit(m)
+	for _, lease := range ended {
+		if err := e.takeDown(lease.Server); err != nil {
+			return err
+		}
+	}
+	// Only now is it known which targets are left.
+	for _, lease := range ended {
+		if err := e.eachOf(ownerSection, lease.Server, completeIfReady); err != nil {
+			return err
+		}
+	}
+	if err := e.failOver(); err != nil {
+		return err
+	}
+	return e.commit(reason)
+}
+
+// takeDown leaves a server without its lease, out of sync, and no handoff's target.
+func (e *edit) takeDown(name string) error {
+	s, err := readServer(e.a.source, e.m.id, name)
+	if err != nil {
+		return err
+	}
+	s.Live, s.silent = new(false), false
+	e.putServer(s)
+	return errors.Join(
+		e.eachOf(standbySection, name, func(r *api.Record) { r.InSync = without(r.InSync, name) }),
+		e.eachOf(targetSection, name, abortHandoff),
+	)
+}

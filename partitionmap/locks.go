@@ -1,0 +1,113 @@
+package partitionmap
+
+import (
+	"github.com/partmap/partmap/api"
+)
+
+// GrantLock takes a lock. It gives [Result.Lock].
+type GrantLock struct {
+	Name string
+	// ID is that of the lock's lease, as in [GrantLease].
+	ID      string
+	Request api.LockRequest
+	// Waiting keeps a refusal for a held lock from being the idempotency key's result.
+	Waiting bool
+}
+
+func (e *encoder) lock(l api.Lock) {
+	e.string(l.Name)
+	e.string(l.Holder)
+	e.revision(l.Token)
+	e.duration(l.TTL)
+}
+
+func (d *decoder) lock() api.Lock {
+	return api.Lock{Name: d.string(), Holder: d.string(), Token: d.revision(), TTL: d.duration()}
+}
+
+// readLock returns nil if the lock is free.
+func readLock(from source, name string) (*api.Lock, error) {
+	if err := api.CheckName("lock", name); err != nil {
+		return nil, err
+	}
+	return readValue(from, namedKey(lockSpace, name), (*decoder).lock)
+}
+
+func (op GrantLock) request() Operation {
+	op.ID, op.Waiting = "", false
+	return op
+}
+
+func (op GrantLock) settles(r Result) bool {
+	return !op.Waiting || r.Problem == nil || r.Problem.Code != api.LockHeld
+}
+
+func (op GrantLock) apply(a *applier) (Result, error) {
+	if err := op.Request.Check(); err != nil {
+		return Result{}, err
+	}
+	switch held, err := readLock(a.source, op.Name); {
+	case err != nil:
+		return Result{}, err
+	case held != nil:
+		problem := api.Errorf(api.LockHeld, "lock %s is held by %+q, with token %d; try again later, or wait for it with ?wait=30s", held.Name, held.Holder, held.Token)
+		problem.Holder, problem.Token = held.Holder, held.Token
+		return Result{}, problem
+	case a.locks >= api.MaxLocks:
+		return Result{}, api.Errorf(api.TooLarge, "%d locks are held, which is the limit; release some first", a.locks)
+	}
+	lease, err := a.newLease(op.ID, op.Request.TTL)
+	if err != nil {
+		return Result{}, err
+	}
+	lease.Lock = op.Name
+	a.writeLease(lease)
+	a.revision++
+	a.locks++
+	lock := api.Lock{Name: op.Name, Holder: op.Request.Holder, Token: a.revision, TTL: api.Duration(lease.TTL)}
+	a.scratch.reset().lock(lock)
+	a.set(namedKey(lockSpace, op.Name), a.scratch.bytes)
+	return Result{Lock: &api.LockGrant{Lock: lock, Lease: op.ID}}, nil
+}
+
+func (a *applier) releaseLocks(ended []*Lease) {
+	a.revision++
+	a.locks -= len(ended)
+	for _, lease := range ended {
+		a.delete(namedKey(lockSpace, lease.Lock))
+	}
+}
+
+// checkFence returns a problem unless the fence is nil, or its token holds its lock.
+func (a *applier) checkFence(fence *api.Fence) error {
+	if fence == nil {
+		return nil
+	}
+	switch held, err := readLock(a.source, fence.Name); {
+	case err != nil:
+		return err
+	case held == nil:
+		return api.Errorf(api.Fenced, "nothing was changed, because token %d does not hold lock %s, which is free; take the lock again", fence.Token, fence.Name)
+	case held.Token != fence.Token:
+		return api.Errorf(api.Fenced, "nothing was changed, because lock %s is held by %+q with token %d, not %d; stop, or wait for the lock",
+			held.Name, held.Holder, held.Token, fence.Token)
+	default:
+		return nil
+	}
+}
+
+// Locks returns those that are held, in natural order.
+func (v *View) Locks() ([]api.Lock, error) {
+	locks := []api.Lock{}
+	err := v.scan([]byte{lockSpace}, func(_ []byte, d *decoder) { locks = append(locks, d.lock()) })
+	return locks, err
+}
+
+// Lock returns a lock, or nil if it is free.
+func (v *View) Lock(name string) (lock *api.Lock, err error) {
+	err = v.use(func() (err error) {
+		lock, err = readLock(v, name)
+		return err
+	})
+	return lock, err
+}

@@ -1,0 +1,107 @@
+package partitionmap
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/partmap/partmap/api"
+)
+
+// source is where values are read by key: the database, a pending batch, or a view.
+type source interface {
+	// value returns a copy of the key's value.
+	value(key []byte) (value string, found bool, err error)
+}
+
+type pebbleSource struct{ pebble.Reader }
+
+func (s pebbleSource) value(key []byte) (string, bool, error) {
+	data, closer, err := s.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return "", false, nil
+	}
+	if err != nil {
+		return "", false, err
+	}
+	value := string(data)
+	return value, true, closer.Close()
+}
+
+// endValue is [decoder.end] for what was stored under key.
+func (d *decoder) endValue(key []byte) error {
+	if err := d.end(); err != nil {
+		return fmt.Errorf("read the stored value of %q: %w", key, err)
+	}
+	return nil
+}
+
+// readRecord returns nil if there is no such record.
+func readRecord(from source, key []byte, partition string) (*api.Record, error) {
+	value, found, err := from.value(key)
+	if !found {
+		return nil, err
+	}
+	d := decoder{rest: value}
+	record, _ := d.storedRecord(partition)
+	return record, errors.Join(err, d.endValue(key))
+}
+
+// readValue returns nil if there is no such key.
+func readValue[T any](from source, key []byte, decode func(*decoder) T) (*T, error) {
+	value, found, err := from.value(key)
+	if !found || err != nil {
+		return nil, err
+	}
+	d := decoder{rest: value}
+	return new(decode(&d)), d.endValue(key)
+}
+
+// scan visits the keys with a prefix in order. Visit must decode all of each value.
+func scan(it *pebble.Iterator, prefix []byte, visit func(key []byte, value *decoder)) error {
+	for it.SeekGE(prefix); bytes.HasPrefix(validKey(it), prefix); it.Next() {
+		value, err := it.ValueAndErr()
+		if err != nil {
+			return err
+		}
+		d := newDecoder(value)
+		visit(it.Key(), &d)
+		if err := d.endValue(it.Key()); err != nil {
+			return err
+		}
+	}
+	return it.Error()
+}
+
+// prefixEnd returns the first key after all that have the prefix.
+func prefixEnd(prefix []byte) []byte {
+	end := bytes.Clone(prefix)
+	for end[len(end)-1] == 0xff {
+		end = end[:len(end)-1]
+	}
+	end[len(end)-1]++
+	return end
+}
+
+// scanReader is scan with an iterator of its own.
+func scanReader(from pebble.Reader, prefix []byte, visit func(key []byte, value *decoder)) error {
+	// The bound spares a walk over deleted keys beyond the prefix.
+	it, err := from.NewIter(&pebble.IterOptions{UpperBound: prefixEnd(prefix)})
+	if err != nil {
+		return err
+	}
+	return errors.Join(scan(it, prefix, visit), it.Close())
+}
+
+// readDeletion returns the revision under a deletedKey, or 0.
+func readDeletion(from source, key []byte) (api.Revision, error) {
+	value, found, err := from.value(key)
+	if !found {
+		return 0, err
+	}
+	d := decoder{rest: value}
+	revision := d.revision()
+	return revision, errors.Join(err, d.endValue(key))
+}

@@ -1,0 +1,199 @@
+package partitionmap
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/partmap/partmap/api"
+)
+
+// HandoffTimer stands for the running handoffs that one revision started.
+type HandoffTimer struct {
+	ID      api.Revision
+	Map     string
+	Timeout time.Duration
+
+	running int
+}
+
+func (e *encoder) handoffTimer(t *HandoffTimer) {
+	e.revision(t.ID)
+	e.string(t.Map)
+	e.duration(api.Duration(t.Timeout))
+	e.int(t.running)
+}
+
+func (d *decoder) handoffTimer() HandoffTimer {
+	return HandoffTimer{ID: d.revision(), Map: d.string(), Timeout: time.Duration(d.duration()), running: d.int()}
+}
+
+// startHandoffTimer returns the ID of the handoffs that the next revision starts.
+func (a *applier) startHandoffTimer(m *mapState, timeout time.Duration) api.Revision {
+	a.timers.setHandoff(&HandoffTimer{ID: a.revision + 1, Map: m.Name, Timeout: timeout})
+	return a.revision + 1
+}
+
+// readHandoffTimer returns nil, or one with none running, once all have ended.
+func (a *applier) readHandoffTimer(id api.Revision) (*HandoffTimer, error) {
+	if timer := a.timers.handoffs[id]; timer != nil {
+		return timer, nil
+	}
+	return readValue(a.source, numberedKey(timerSpace, uint64(id)), (*decoder).handoffTimer)
+}
+
+func (a *applier) countHandoff(id api.Revision, change int) error {
+	timer, err := a.readHandoffTimer(id)
+	if timer == nil || err != nil {
+		return cmp.Or(err, fmt.Errorf("handoff %d has no timer", id))
+	}
+	timer.running += change
+	a.timers.setHandoff(timer)
+	return nil
+}
+
+func (a *applier) writeHandoffTimers() {
+	for id, timer := range a.timers.handoffs {
+		if key := numberedKey(timerSpace, uint64(id)); timer.running == 0 {
+			a.delete(key)
+		} else {
+			a.scratch.reset().handoffTimer(timer)
+			a.set(key, a.scratch.bytes)
+		}
+	}
+}
+
+// dropTimers ends the leases and handoffs of a map that is being deleted.
+func (a *applier) dropTimers(m *mapState) error {
+	a.writeHandoffTimers()
+	return errors.Join(
+		scanReader(a.batch, append(m.id.prefix(nil), serverSection), func(key []byte, d *decoder) {
+			if s := d.server(nameOf(key)); s.live() {
+				a.deleteLease(s.lease)
+			}
+		}),
+		scanReader(a.batch, []byte{timerSpace}, func(_ []byte, d *decoder) {
+			if timer := d.handoffTimer(); timer.Map == m.Name {
+				timer.running = 0
+				a.timers.setHandoff(&timer)
+			}
+		}),
+	)
+}
+
+// timerSet is leases and handoffs: all of them, or those that changed.
+type timerSet struct {
+	leases   map[LeaseKey]*Lease
+	handoffs map[api.Revision]*HandoffTimer
+}
+
+func (t *timerSet) setLease(key LeaseKey, lease *Lease) {
+	if t.leases == nil {
+		t.leases = map[LeaseKey]*Lease{}
+	}
+	t.leases[key] = lease
+}
+
+func (t *timerSet) setHandoff(timer *HandoffTimer) {
+	if t.handoffs == nil {
+		t.handoffs = map[api.Revision]*HandoffTimer{}
+	}
+	t.handoffs[timer.ID] = timer
+}
+
+// add takes any pair of the state.
+func (t *timerSet) add(key, value []byte) error {
+	if key[0] != leaseSpace && key[0] != timerSpace {
+		return nil
+	}
+	d := newDecoder(value)
+	t.decode(key, &d)
+	return d.endValue(key)
+}
+
+func (t *timerSet) decode(key []byte, d *decoder) {
+	if key[0] == timerSpace {
+		t.setHandoff(new(d.handoffTimer()))
+		return
+	}
+	lease := d.lease()
+	t.setLease(lease.Key, &lease)
+}
+
+func readTimers(from pebble.Reader) (t timerSet, err error) {
+	err = errors.Join(scanReader(from, []byte{leaseSpace}, t.decode), scanReader(from, []byte{timerSpace}, t.decode))
+	return t, err
+}
+
+// timerIndex has every lease and handoff in memory, for whoever times them.
+type timerIndex struct {
+	sorting sync.Mutex // is held while an answer may be unsorted
+	mu      sync.Mutex
+	all     timerSet
+	// The last answers, or nil if they are out of date.
+	leases   []Lease
+	handoffs []HandoffTimer
+}
+
+func (x *timerIndex) replace(all timerSet) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.all, x.leases, x.handoffs = all, nil, nil
+}
+
+func (x *timerIndex) update(changed timerSet) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for key, lease := range changed.leases {
+		if x.leases = nil; lease == nil {
+			delete(x.all.leases, key)
+		} else {
+			x.all.setLease(key, lease)
+		}
+	}
+	for id, timer := range changed.handoffs {
+		if x.handoffs = nil; timer.running == 0 {
+			delete(x.all.handoffs, id)
+		} else {
+			x.all.setHandoff(timer)
+		}
+	}
+}
+
+// Leases returns every live lease, in the order of their keys, from memory. The
+// caller must not change the slice. A renewal does not fire [Store.Changed].
+func (s *Store) Leases() []Lease {
+	return sortedOnce(&s.timers, &s.timers.leases, &s.timers.all.leases, func(x, y Lease) int { return bytes.Compare(x.Key[:], y.Key[:]) })
+}
+
+// Handoffs is [Store.Leases] for running handoffs, oldest first.
+func (s *Store) Handoffs() []HandoffTimer {
+	return sortedOnce(&s.timers, &s.timers.handoffs, &s.timers.all.handoffs, func(x, y HandoffTimer) int { return cmp.Compare(x.ID, y.ID) })
+}
+
+// sortedOnce returns the index's last answer, or makes it anew. It sorts a copy
+// without the lock, for which Apply would wait.
+func sortedOnce[K comparable, T any](x *timerIndex, answer *[]T, all *map[K]*T, compare func(T, T) int) []T {
+	x.sorting.Lock()
+	defer x.sorting.Unlock()
+	x.mu.Lock()
+	list, fresh := *answer, *answer != nil
+	if !fresh {
+		list = make([]T, 0, len(*all))
+		for _, timer := range *all {
+			list = append(list, *timer)
+		}
+		*answer = list
+	}
+	x.mu.Unlock()
+	if !fresh {
+		slices.SortFunc(list, compare)
+	}
+	return list
+}
