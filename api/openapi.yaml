@@ -9,10 +9,16 @@ info:
     and query parameters are refused. Answers may gain fields, and streams may
     gain events. Every GET also serves HEAD. The routes of a map that lie
     directly under /v1 address the map "default".
+
+    A cluster with tokens wants one whose role is at least the operation's
+    x-role, in the order read, write, admin.
   license:
     name: Apache-2.0
 servers:
   - url: /
+security:
+  - token: []
+  - {}
 paths:
   /v1/partitions/{partition}:
     parameters:
@@ -20,6 +26,7 @@ paths:
     get:
       operationId: getPartition
       summary: Read one record
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/If-None-Match"
         - $ref: "#/components/parameters/consistency"
@@ -32,6 +39,7 @@ paths:
     put:
       operationId: putPartition
       summary: Create or change one record
+      x-role: write
       parameters:
         - $ref: "#/components/parameters/If-Match"
         - $ref: "#/components/parameters/If-None-Match"
@@ -48,6 +56,7 @@ paths:
     delete:
       operationId: deletePartition
       summary: Delete one record
+      x-role: write
       parameters:
         - $ref: "#/components/parameters/If-Match"
         - $ref: "#/components/parameters/If-None-Match"
@@ -63,6 +72,7 @@ paths:
     get:
       operationId: listPartitions
       summary: List records at one revision, in natural order
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/owner"
         - $ref: "#/components/parameters/unassigned"
@@ -79,6 +89,7 @@ paths:
     post:
       operationId: lookup
       summary: Read many records at one revision
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/consistency"
         - $ref: "#/components/parameters/min_revision"
@@ -91,6 +102,7 @@ paths:
     get:
       operationId: locate
       summary: Read the record of a key's partition
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/consistency"
@@ -103,6 +115,7 @@ paths:
     post:
       operationId: applyChanges
       summary: Make many changes under one revision
+      x-role: write
       parameters:
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/Idempotency-Key"
@@ -115,6 +128,7 @@ paths:
     get:
       operationId: watch
       summary: Follow the map
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/Last-Event-ID"
         - $ref: "#/components/parameters/cursor"
@@ -128,6 +142,7 @@ paths:
     get:
       operationId: history
       summary: Read past changes, newest first
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/of_partition"
         - $ref: "#/components/parameters/owner"
@@ -140,10 +155,162 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/History"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/servers:
+    get:
+      operationId: listServers
+      summary: List the registered servers and the other owners
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/ServerList"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/servers/{server}:
+    parameters:
+      - $ref: "#/components/parameters/server"
+    get:
+      operationId: getServer
+      summary: Describe a server
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/Server"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putServer
+      summary: Register a server, or change its settings
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/ServerSettings"}
+      responses:
+        "200": {$ref: "#/components/responses/Server"}
+        "201": {$ref: "#/components/responses/Server"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteServer
+      summary: Remove a server that owns nothing
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "204": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/servers/{server}/lease:
+    parameters:
+      - $ref: "#/components/parameters/server"
+    post:
+      operationId: grantLease
+      summary: Take a server's lease, which raises the epoch of all that it owns
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/LeaseRequest"}
+      responses:
+        "201": {$ref: "#/components/responses/Lease"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/partitions/{partition}/handoff:
+    parameters:
+      - $ref: "#/components/parameters/partition"
+    post:
+      operationId: startHandoff
+      summary: Start a planned move
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/If-Match"
+        - $ref: "#/components/parameters/If-None-Match"
+        - $ref: "#/components/parameters/if_owner"
+        - $ref: "#/components/parameters/if_epoch"
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/HandoffRequest"}
+      responses:
+        "200": {$ref: "#/components/responses/Record"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: cancelHandoff
+      summary: Cancel a planned move
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/If-Match"
+        - $ref: "#/components/parameters/If-None-Match"
+        - $ref: "#/components/parameters/if_owner"
+        - $ref: "#/components/parameters/if_epoch"
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/HandoffCancel"}
+      responses:
+        "200": {$ref: "#/components/responses/Record"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/partitions/{partition}/handoff/ready:
+    parameters:
+      - $ref: "#/components/parameters/partition"
+    post:
+      operationId: handoffReady
+      summary: Say that the target can take over
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/HandoffStep"}
+      responses:
+        "200": {$ref: "#/components/responses/Record"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/partitions/{partition}/handoff/released:
+    parameters:
+      - $ref: "#/components/parameters/partition"
+    post:
+      operationId: handoffReleased
+      summary: Say that the owner has stopped, which completes the move
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/HandoffStep"}
+      responses:
+        "200": {$ref: "#/components/responses/Record"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/plan:
+    post:
+      operationId: plan
+      summary: Work out the fewest moves that balance the map, and make none
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/PlanRequest"}
+      responses:
+        "200": {$ref: "#/components/responses/Plan"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/rebalance:
+    post:
+      operationId: rebalance
+      summary: Make a plan and apply it
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/RebalanceRequest"}
+      responses:
+        "200": {$ref: "#/components/responses/Plan"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/maps:
     get:
       operationId: listMaps
       summary: List the maps
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/consistency"
         - $ref: "#/components/parameters/min_revision"
@@ -157,6 +324,7 @@ paths:
     get:
       operationId: getMap
       summary: Describe a map
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/consistency"
         - $ref: "#/components/parameters/min_revision"
@@ -167,6 +335,7 @@ paths:
     put:
       operationId: putMap
       summary: Create a map, or change its settings
+      x-role: admin
       parameters:
         - $ref: "#/components/parameters/Idempotency-Key"
         - $ref: "#/components/parameters/timeout"
@@ -178,6 +347,7 @@ paths:
     delete:
       operationId: deleteMap
       summary: Delete a map
+      x-role: admin
       parameters:
         - $ref: "#/components/parameters/force"
         - $ref: "#/components/parameters/Idempotency-Key"
@@ -192,6 +362,7 @@ paths:
     get:
       operationId: getPartitionInMap
       summary: Read one record
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/If-None-Match"
         - $ref: "#/components/parameters/consistency"
@@ -204,6 +375,7 @@ paths:
     put:
       operationId: putPartitionInMap
       summary: Create or change one record
+      x-role: write
       parameters:
         - $ref: "#/components/parameters/If-Match"
         - $ref: "#/components/parameters/If-None-Match"
@@ -220,6 +392,7 @@ paths:
     delete:
       operationId: deletePartitionInMap
       summary: Delete one record
+      x-role: write
       parameters:
         - $ref: "#/components/parameters/If-Match"
         - $ref: "#/components/parameters/If-None-Match"
@@ -237,6 +410,7 @@ paths:
     get:
       operationId: listPartitionsInMap
       summary: List records at one revision, in natural order
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/owner"
         - $ref: "#/components/parameters/unassigned"
@@ -255,6 +429,7 @@ paths:
     post:
       operationId: lookupInMap
       summary: Read many records at one revision
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/consistency"
         - $ref: "#/components/parameters/min_revision"
@@ -269,6 +444,7 @@ paths:
     get:
       operationId: locateInMap
       summary: Read the record of a key's partition
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/consistency"
@@ -283,6 +459,7 @@ paths:
     post:
       operationId: applyChangesInMap
       summary: Make many changes under one revision
+      x-role: write
       parameters:
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/Idempotency-Key"
@@ -297,6 +474,7 @@ paths:
     get:
       operationId: watchInMap
       summary: Follow the map
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/Last-Event-ID"
         - $ref: "#/components/parameters/cursor"
@@ -312,6 +490,7 @@ paths:
     get:
       operationId: historyInMap
       summary: Read past changes, newest first
+      x-role: read
       parameters:
         - $ref: "#/components/parameters/of_partition"
         - $ref: "#/components/parameters/owner"
@@ -324,10 +503,233 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/History"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/maps/{map}/servers:
+    parameters:
+      - $ref: "#/components/parameters/map"
+    get:
+      operationId: listServersInMap
+      summary: List the registered servers and the other owners
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/ServerList"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/maps/{map}/servers/{server}:
+    parameters:
+      - $ref: "#/components/parameters/map"
+      - $ref: "#/components/parameters/server"
+    get:
+      operationId: getServerInMap
+      summary: Describe a server
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/Server"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putServerInMap
+      summary: Register a server, or change its settings
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/ServerSettings"}
+      responses:
+        "200": {$ref: "#/components/responses/Server"}
+        "201": {$ref: "#/components/responses/Server"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteServerInMap
+      summary: Remove a server that owns nothing
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "204": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/maps/{map}/servers/{server}/lease:
+    parameters:
+      - $ref: "#/components/parameters/map"
+      - $ref: "#/components/parameters/server"
+    post:
+      operationId: grantLeaseInMap
+      summary: Take a server's lease, which raises the epoch of all that it owns
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/LeaseRequest"}
+      responses:
+        "201": {$ref: "#/components/responses/Lease"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/maps/{map}/partitions/{partition}/handoff:
+    parameters:
+      - $ref: "#/components/parameters/map"
+      - $ref: "#/components/parameters/partition"
+    post:
+      operationId: startHandoffInMap
+      summary: Start a planned move
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/If-Match"
+        - $ref: "#/components/parameters/If-None-Match"
+        - $ref: "#/components/parameters/if_owner"
+        - $ref: "#/components/parameters/if_epoch"
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/HandoffRequest"}
+      responses:
+        "200": {$ref: "#/components/responses/Record"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: cancelHandoffInMap
+      summary: Cancel a planned move
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/If-Match"
+        - $ref: "#/components/parameters/If-None-Match"
+        - $ref: "#/components/parameters/if_owner"
+        - $ref: "#/components/parameters/if_epoch"
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/HandoffCancel"}
+      responses:
+        "200": {$ref: "#/components/responses/Record"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/maps/{map}/partitions/{partition}/handoff/ready:
+    parameters:
+      - $ref: "#/components/parameters/map"
+      - $ref: "#/components/parameters/partition"
+    post:
+      operationId: handoffReadyInMap
+      summary: Say that the target can take over
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/HandoffStep"}
+      responses:
+        "200": {$ref: "#/components/responses/Record"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/maps/{map}/partitions/{partition}/handoff/released:
+    parameters:
+      - $ref: "#/components/parameters/map"
+      - $ref: "#/components/parameters/partition"
+    post:
+      operationId: handoffReleasedInMap
+      summary: Say that the owner has stopped, which completes the move
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/HandoffStep"}
+      responses:
+        "200": {$ref: "#/components/responses/Record"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/maps/{map}/plan:
+    parameters:
+      - $ref: "#/components/parameters/map"
+    post:
+      operationId: planInMap
+      summary: Work out the fewest moves that balance the map, and make none
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/PlanRequest"}
+      responses:
+        "200": {$ref: "#/components/responses/Plan"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/maps/{map}/rebalance:
+    parameters:
+      - $ref: "#/components/parameters/map"
+    post:
+      operationId: rebalanceInMap
+      summary: Make a plan and apply it
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/RebalanceRequest"}
+      responses:
+        "200": {$ref: "#/components/responses/Plan"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/locks:
+    get:
+      operationId: listLocks
+      summary: List the locks that are held
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/LockList"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/locks/{lock}:
+    parameters:
+      - $ref: "#/components/parameters/lock"
+    get:
+      operationId: getLock
+      summary: Say who holds a lock
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/Lock"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: acquireLock
+      summary: Take a lock
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/LockRequest"}
+      responses:
+        "201": {$ref: "#/components/responses/LockGrant"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/leases/{lease}:
+    parameters:
+      - $ref: "#/components/parameters/lease"
+    put:
+      operationId: renewLease
+      summary: Renew a server's or a lock's lease
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/Lease"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: endLease
+      summary: End a lease
+      x-role: write
+      parameters:
+        - $ref: "#/components/parameters/Idempotency-Key"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "204": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/status:
     get:
       operationId: status
       summary: Describe this node, with or without a majority
+      x-role: read
       responses:
         "200": {$ref: "#/components/responses/Status"}
         default: {$ref: "#/components/responses/Problem"}
@@ -335,13 +737,83 @@ paths:
     get:
       operationId: cluster
       summary: Describe the members, with or without a majority
+      x-role: read
       responses:
         "200": {$ref: "#/components/responses/Cluster"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/cluster/members:
+    post:
+      operationId: addMember
+      summary: Add a learner, which becomes a voter once it has caught up
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/NewMember"}
+      responses:
+        "200": {$ref: "#/components/responses/Joined"}
+        "201": {$ref: "#/components/responses/Joined"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/cluster/members/{node}:
+    parameters:
+      - $ref: "#/components/parameters/node"
+    put:
+      operationId: readdressMember
+      summary: Change a member's peer address
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/MemberUpdate"}
+      responses:
+        "200": {$ref: "#/components/responses/Member"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeMember
+      summary: Remove a member, unless that would cost the majority
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/member_id"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "204": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/cluster/leader:
+    post:
+      operationId: transferLeader
+      summary: Hand leadership to a voter
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/LeaderTransfer"}
+      responses:
+        "200": {$ref: "#/components/responses/Cluster"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/cluster/verify:
+    post:
+      operationId: verify
+      summary: Compare the members' state
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/Verification"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/backup:
+    get:
+      operationId: backup
+      summary: Download the whole state at one revision
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/Backup"}
         default: {$ref: "#/components/responses/Problem"}
   /livez:
     get:
       operationId: livez
       summary: Succeed while the node runs
+      security: []
       responses:
         "200": {$ref: "#/components/responses/OK"}
         default: {$ref: "#/components/responses/Problem"}
@@ -349,6 +821,7 @@ paths:
     get:
       operationId: readyz
       summary: Succeed while the node can serve a linearizable read
+      security: []
       parameters:
         - $ref: "#/components/parameters/timeout"
       responses:
@@ -358,11 +831,45 @@ paths:
     get:
       operationId: openAPI
       summary: Read this document
+      x-role: read
       responses:
         "200": {$ref: "#/components/responses/OpenAPI"}
         default: {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Read this node's metrics
+      x-role: read
+      responses:
+        "200": {$ref: "#/components/responses/Metrics"}
+        default: {$ref: "#/components/responses/Problem"}
+  /debug/pprof/:
+    get:
+      operationId: listProfiles
+      summary: List this node's profiles
+      x-role: admin
+      responses:
+        "200": {$ref: "#/components/responses/Profile"}
+        default: {$ref: "#/components/responses/Problem"}
+  /debug/pprof/{profile}:
+    parameters:
+      - $ref: "#/components/parameters/profile"
+    get:
+      operationId: profile
+      summary: Read a profile, for go tool pprof
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/seconds"
+        - $ref: "#/components/parameters/debug"
+        - $ref: "#/components/parameters/gc"
+      responses:
+        "200": {$ref: "#/components/responses/Profile"}
+        default: {$ref: "#/components/responses/Problem"}
 
 components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+
   parameters:
     map:
       name: map
@@ -492,6 +999,61 @@ components:
       in: query
       description: About how many entries. A page holds whole revisions.
       schema: {type: integer, minimum: 1, maximum: 10000, default: 100}
+    node:
+      name: node
+      in: path
+      required: true
+      description: The member's name.
+      schema: {$ref: "#/components/schemas/Name"}
+    member_id:
+      name: id
+      in: query
+      description: The member's id, so that a repeat spares a replacement of the same name.
+      schema: {type: integer, minimum: 1}
+    profile:
+      name: profile
+      in: path
+      required: true
+      description: Such as heap, goroutine, profile (the CPU's) or trace.
+      schema: {type: string}
+    seconds:
+      name: seconds
+      in: query
+      description: How long to record.
+      schema: {type: integer, minimum: 1, maximum: 300}
+    debug:
+      name: debug
+      in: query
+      description: Above 0, answer with text.
+      schema: {type: integer}
+    gc:
+      name: gc
+      in: query
+      description: Above 0, collect garbage before a heap profile.
+      schema: {type: integer}
+    server:
+      name: server
+      in: path
+      required: true
+      description: The server's name.
+      schema: {$ref: "#/components/schemas/Name"}
+    lock:
+      name: lock
+      in: path
+      required: true
+      description: The lock's name.
+      schema: {$ref: "#/components/schemas/Name"}
+    lease:
+      name: lease
+      in: path
+      required: true
+      description: The lease's secret id.
+      schema: {type: string}
+    wait:
+      name: wait
+      in: query
+      description: How long to wait for a lock that is held; at most 1h.
+      schema: {type: string, example: 30s}
 
   requestBodies:
     Update:
@@ -519,6 +1081,55 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/MapSettings"}
+    NewMember:
+      required: true
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/NewMember"}
+    MemberUpdate:
+      required: true
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/MemberUpdate"}
+    LeaderTransfer:
+      required: true
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/LeaderTransfer"}
+    ServerSettings:
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/ServerSettings"}
+    LeaseRequest:
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/LeaseRequest"}
+    LockRequest:
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/LockRequest"}
+    HandoffRequest:
+      required: true
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/HandoffRequest"}
+    HandoffCancel:
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/HandoffCancel"}
+    HandoffStep:
+      required: true
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/HandoffStep"}
+    PlanRequest:
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/PlanRequest"}
+    RebalanceRequest:
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/RebalanceRequest"}
 
   headers:
     Partmap-Revision:
@@ -600,6 +1211,92 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Cluster"}
+    Joined:
+      description: All that the new node needs to start. A repeat while it is a learner is a 200.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Joined"}
+    Member:
+      description: The member.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Member"}
+    Verification:
+      description: Each member's hash, for those that reported within the timeout.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Verification"}
+    Backup:
+      description: One checksummed file. A failure on the way breaks the connection.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/octet-stream:
+          schema: {type: string, format: binary}
+    Metrics:
+      description: Prometheus metrics.
+      content:
+        text/plain:
+          schema: {type: string}
+    Profile:
+      description: As Go's net/http/pprof writes it.
+      content:
+        "*/*": {}
+    Server:
+      description: The server.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Server"}
+    ServerList:
+      description: The servers, in natural order.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/ServerList"}
+    Lease:
+      description: The lease.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Lease"}
+    Lock:
+      description: The lock.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Lock"}
+    LockGrant:
+      description: The lock, and the lease that keeps it.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/LockGrant"}
+    LockList:
+      description: The locks, in natural order.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/LockList"}
+    Plan:
+      description: The plan.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Plan"}
     Events:
       description: >-
         Server-Sent Events named snapshot, change, progress and end, whose data
@@ -627,6 +1324,9 @@ components:
         Partmap-Revision:
           description: The revision that a refusal reflects, if the state decided it.
           schema: {$ref: "#/components/schemas/Revision"}
+        WWW-Authenticate:
+          description: With a 401.
+          schema: {type: string}
         Retry-After:
           description: Seconds to wait, with a 429 or a 503.
           schema: {type: integer}
@@ -659,6 +1359,8 @@ components:
         standbys: {$ref: "#/components/schemas/Servers"}
         in_sync: {$ref: "#/components/schemas/Servers"}
         meta: {$ref: "#/components/schemas/Meta"}
+        handoff: {$ref: "#/components/schemas/Handoff"}
+        address: {type: string, description: "The owner's, in the answer to locate."}
     RecordOrNull:
       nullable: true
       allOf: [{$ref: "#/components/schemas/Record"}]
@@ -693,6 +1395,7 @@ components:
         changes: {type: array, maxItems: 100000, items: {$ref: "#/components/schemas/Change"}}
         reason: {$ref: "#/components/schemas/Reason"}
         if_unchanged_since: {$ref: "#/components/schemas/Revision"}
+        lock: {$ref: "#/components/schemas/Fence"}
         atomic: {type: boolean, default: true}
     BatchResult:
       type: object
@@ -737,6 +1440,9 @@ components:
       properties:
         partitions: {type: integer, minimum: 1, maximum: 1000000}
         hash: {$ref: "#/components/schemas/Hash"}
+        standbys: {type: integer, minimum: 0, maximum: 16}
+        failover: {$ref: "#/components/schemas/Failover"}
+        registered_only: {type: boolean}
     Map:
       type: object
       required: [map, hash, count, revision]
@@ -744,6 +1450,10 @@ components:
         map: {$ref: "#/components/schemas/Name"}
         partitions: {type: integer, description: The size of a fixed set of partitions.}
         hash: {$ref: "#/components/schemas/Hash"}
+        standbys: {type: integer, minimum: 0, maximum: 16}
+        failover: {$ref: "#/components/schemas/Failover"}
+        registered_only: {type: boolean}
+        failover_paused: {type: boolean, description: Too many servers are down for failover to move anything.}
         count: {type: integer}
         revision: {$ref: "#/components/schemas/Revision"}
     MapList:
@@ -752,6 +1462,170 @@ components:
       properties:
         revision: {$ref: "#/components/schemas/Revision"}
         maps: {type: array, items: {$ref: "#/components/schemas/Map"}}
+    Failover: {type: string, enum: ["off", in_sync, any]}
+    Weight: {type: number, minimum: 0.001, maximum: 1000000}
+    ServerState: {type: string, enum: [active, cordoned, draining]}
+    TTL: {type: string, description: From 1s to 1h., default: 10s}
+    ServerSettings:
+      type: object
+      additionalProperties: false
+      properties:
+        address: {type: string, maxLength: 512}
+        zone: {type: string}
+        weight: {$ref: "#/components/schemas/Weight"}
+        state: {$ref: "#/components/schemas/ServerState"}
+    ServerRecord:
+      type: object
+      required: [server, weight, state, registered, live]
+      properties:
+        server: {$ref: "#/components/schemas/Name"}
+        address: {type: string, maxLength: 512}
+        zone: {type: string}
+        weight: {$ref: "#/components/schemas/Weight"}
+        state: {$ref: "#/components/schemas/ServerState"}
+        registered: {type: boolean}
+        live: {type: boolean, nullable: true, description: Null if it never held a lease.}
+    Server:
+      allOf:
+        - {$ref: "#/components/schemas/ServerRecord"}
+        - type: object
+          required: [partitions]
+          properties:
+            partitions: {type: integer, description: How many it owns.}
+    ServerList:
+      type: object
+      required: [revision, servers]
+      properties:
+        revision: {$ref: "#/components/schemas/Revision"}
+        servers: {type: array, items: {$ref: "#/components/schemas/Server"}}
+    ServerChange:
+      type: object
+      required: [server, record]
+      properties:
+        server: {$ref: "#/components/schemas/Name"}
+        record: {nullable: true, allOf: [{$ref: "#/components/schemas/ServerRecord"}]}
+    LeaseRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        ttl: {$ref: "#/components/schemas/TTL"}
+    Lease:
+      type: object
+      required: [lease, ttl]
+      properties:
+        lease: {type: string, description: A secret id.}
+        ttl: {$ref: "#/components/schemas/TTL"}
+    LockRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        holder: {type: string, maxLength: 256}
+        ttl: {$ref: "#/components/schemas/TTL"}
+    Lock:
+      type: object
+      required: [lock, holder, token, ttl]
+      properties:
+        lock: {$ref: "#/components/schemas/Name"}
+        holder: {type: string}
+        token: {$ref: "#/components/schemas/Revision"}
+        ttl: {$ref: "#/components/schemas/TTL"}
+    LockGrant:
+      allOf:
+        - {$ref: "#/components/schemas/Lock"}
+        - {$ref: "#/components/schemas/Lease"}
+    LockList:
+      type: object
+      required: [revision, locks]
+      properties:
+        revision: {$ref: "#/components/schemas/Revision"}
+        locks: {type: array, items: {$ref: "#/components/schemas/Lock"}}
+    Fence:
+      type: object
+      additionalProperties: false
+      required: [name, token]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        token: {$ref: "#/components/schemas/Revision"}
+    Handoff:
+      type: object
+      required: [id, to, phase]
+      properties:
+        id: {$ref: "#/components/schemas/Revision"}
+        to: {$ref: "#/components/schemas/Name"}
+        phase: {type: string, enum: [preparing, releasing]}
+    HandoffRequest:
+      type: object
+      additionalProperties: false
+      required: [to]
+      properties:
+        to: {$ref: "#/components/schemas/Name"}
+        timeout: {type: string, description: At most 24h., default: 5m}
+        lock: {$ref: "#/components/schemas/Fence"}
+        reason: {$ref: "#/components/schemas/Reason"}
+    HandoffCancel:
+      type: object
+      additionalProperties: false
+      properties:
+        lock: {$ref: "#/components/schemas/Fence"}
+        reason: {$ref: "#/components/schemas/Reason"}
+    HandoffStep:
+      type: object
+      additionalProperties: false
+      required: [id]
+      properties:
+        id: {$ref: "#/components/schemas/Revision"}
+    PlanRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        max_moves: {type: integer, minimum: 1, maximum: 100000}
+        add: {type: array, maxItems: 100000, items: {$ref: "#/components/schemas/AddedServer"}}
+        remove: {type: array, maxItems: 100000, items: {$ref: "#/components/schemas/Name"}}
+    AddedServer:
+      type: object
+      additionalProperties: false
+      required: [server]
+      properties:
+        server: {$ref: "#/components/schemas/Name"}
+        address: {type: string, maxLength: 512}
+        zone: {type: string}
+        weight: {$ref: "#/components/schemas/Weight"}
+        state: {$ref: "#/components/schemas/ServerState"}
+    RebalanceRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        max_moves: {type: integer, minimum: 1, maximum: 100000}
+        reason: {$ref: "#/components/schemas/Reason"}
+        lock: {$ref: "#/components/schemas/Fence"}
+        handoff: {type: boolean, description: Start each move as a handoff.}
+        if_plan: {type: string, description: The id that the plan must have.}
+    Plan:
+      type: object
+      required: [id, revision, moves, lower_bound, standby_changes, before, after, warnings]
+      properties:
+        id: {type: string}
+        revision: {$ref: "#/components/schemas/Revision"}
+        moves: {type: array, items: {$ref: "#/components/schemas/PlannedMove"}}
+        lower_bound: {type: integer, description: The fewest moves that balance the map.}
+        standby_changes: {type: array, items: {$ref: "#/components/schemas/StandbyChange"}}
+        before: {$ref: "#/components/schemas/Counts"}
+        after: {$ref: "#/components/schemas/Counts"}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
+    PlannedMove:
+      type: object
+      required: [partition, from, to]
+      properties:
+        partition: {$ref: "#/components/schemas/Name"}
+        from: {$ref: "#/components/schemas/Owner"}
+        to: {$ref: "#/components/schemas/Name"}
+    StandbyChange:
+      type: object
+      required: [partition, standbys]
+      properties:
+        partition: {$ref: "#/components/schemas/Name"}
+        standbys: {$ref: "#/components/schemas/Servers"}
+    Counts: {type: object, description: Partitions by server., additionalProperties: {type: integer}}
     History:
       type: object
       required: [entries]
@@ -778,6 +1652,7 @@ components:
         page: {type: integer, minimum: 1}
         last: {type: boolean}
         map: {$ref: "#/components/schemas/Map"}
+        servers: {type: array, items: {$ref: "#/components/schemas/ServerRecord"}}
         partitions: {type: array, items: {$ref: "#/components/schemas/Record"}}
     ChangeEvent:
       type: object
@@ -788,6 +1663,7 @@ components:
         actor: {type: string}
         reason: {$ref: "#/components/schemas/Reason"}
         map: {$ref: "#/components/schemas/Map"}
+        servers: {type: array, items: {$ref: "#/components/schemas/ServerChange"}}
         changes:
           type: array
           items:
@@ -815,6 +1691,7 @@ components:
         revision: {$ref: "#/components/schemas/Revision"}
         cluster_id: {type: string}
         version: {type: string}
+        mismatched: {type: array, description: Members whose state differed when last compared., items: {$ref: "#/components/schemas/Name"}}
     Cluster:
       type: object
       required: [leader, term, majority, tolerates, members, warnings]
@@ -823,27 +1700,73 @@ components:
         term: {type: integer}
         majority: {type: integer}
         tolerates: {type: integer, description: How many more voters can fail now.}
-        members:
-          type: array
-          items:
-            type: object
-            required: [name, peer_address, client_address, zone, voter, reachable, applied]
-            properties:
-              name: {$ref: "#/components/schemas/Name"}
-              peer_address: {type: string}
-              client_address: {type: string}
-              zone: {type: string}
-              voter: {type: boolean}
-              reachable: {type: boolean}
-              applied: {type: integer}
-        warnings:
-          type: array
-          items:
-            type: object
-            required: [code, message]
-            properties:
-              code: {type: string, example: no_spare}
-              message: {type: string}
+        members: {type: array, items: {$ref: "#/components/schemas/Member"}}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
+    Member:
+      type: object
+      required: [id, name, peer_address, client_address, zone, voter, reachable, applied, lag]
+      properties:
+        id: {type: integer, description: Never used again.}
+        name: {$ref: "#/components/schemas/Name"}
+        peer_address: {type: string}
+        client_address: {type: string}
+        zone: {type: string}
+        voter: {type: boolean}
+        reachable: {type: boolean}
+        applied: {type: integer}
+        lag: {type: integer, description: Log entries that it has yet to apply.}
+    Warning:
+      type: object
+      required: [code, message]
+      properties:
+        code: {type: string, example: no_spare}
+        message: {type: string}
+    NewMember:
+      type: object
+      additionalProperties: false
+      required: [name, peer_address]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        peer_address: {type: string, example: "10.0.0.4:7401"}
+        client_address: {type: string}
+        zone: {$ref: "#/components/schemas/Name"}
+    Joined:
+      type: object
+      required: [member, cluster_id, members, next_id, membership_version]
+      properties:
+        member: {$ref: "#/components/schemas/Member"}
+        cluster_id: {type: string}
+        members: {type: array, items: {$ref: "#/components/schemas/Member"}}
+        next_id: {type: integer}
+        membership_version: {type: integer}
+    MemberUpdate:
+      type: object
+      additionalProperties: false
+      required: [peer_address]
+      properties:
+        peer_address: {type: string, example: "10.0.0.4:7401"}
+    LeaderTransfer:
+      type: object
+      additionalProperties: false
+      required: [to]
+      properties:
+        to: {$ref: "#/components/schemas/Name"}
+    Verification:
+      type: object
+      required: [consistent, complete, revision, members]
+      properties:
+        consistent: {type: boolean, description: All that reported have the same state.}
+        complete: {type: boolean, description: Every member reported.}
+        revision: {$ref: "#/components/schemas/Revision"}
+        members: {type: array, items: {$ref: "#/components/schemas/MemberHash"}}
+    MemberHash:
+      type: object
+      required: [name, reported]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        reported: {type: boolean}
+        hash: {type: string}
+        differs: {type: boolean}
     Problem:
       type: object
       required: [title, status, code, detail]
@@ -867,3 +1790,5 @@ components:
               partition: {$ref: "#/components/schemas/Name"}
               current: {$ref: "#/components/schemas/RecordOrNull"}
         oldest_revision: {$ref: "#/components/schemas/Revision"}
+        holder: {type: string, description: With lock_held.}
+        token: {$ref: "#/components/schemas/Revision"}

@@ -80,6 +80,28 @@ func sendJSON[T any](c *call, status int, value T) error {
 	return c.send(status, jsonType, append(body, '\n'))
 }
 
+// reply answers with what a call to the catalog returned.
+func reply[T any](c *call, status int, value T, asOf catalog.AsOf, err error) error {
+	if c.setRevision(asOf); err != nil {
+		return err
+	}
+	return sendJSON(c, status, value)
+}
+
+func (c *call) replyEmpty(asOf catalog.AsOf, err error) error {
+	if c.setRevision(asOf); err != nil {
+		return err
+	}
+	return c.send(http.StatusNoContent, "", nil)
+}
+
+func statusOfPut(created bool) int {
+	if created {
+		return http.StatusCreated
+	}
+	return http.StatusOK
+}
+
 // encode lets invalid UTF-8 through as U+FFFD, since a problem may quote it.
 func encode[T any](value T) ([]byte, error) {
 	return json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
@@ -96,6 +118,7 @@ func (c *call) fail(err error) {
 	if c.answered || err != nil {
 		panic(http.ErrAbortHandler)
 	}
+	c.metrics.Refused(problem.Code)
 	if problem.Status == http.StatusTooManyRequests || problem.Status == http.StatusServiceUnavailable {
 		c.w.Header().Set("Retry-After", "1")
 	}

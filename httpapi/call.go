@@ -9,43 +9,64 @@ import (
 	"time"
 
 	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/auth"
 	"github.com/partmap/partmap/catalog"
 )
 
 // call is one request and its answer.
 type call struct {
 	*server
-	w http.ResponseWriter
-	r *http.Request
+	route *route
+	w     http.ResponseWriter
+	r     *http.Request
+	token *auth.Token // nil where none is needed
 
 	mapName   string
 	partition string
+	lock      string
 	query     url.Values
 	timeout   time.Duration
 	// invalid is the first fault in the parameters read so far. The methods
 	// read and write return it, so no handler reaches the catalog past one.
 	invalid error
 
-	admitted bool
-	reserved int64 // bytes
-	answered bool  // the status has been sent
+	countedIn *gauge
+	reserved  int64 // bytes
+	answered  bool  // the status has been sent
+	untimed   bool  // it is meant to last, so its duration is no latency
 }
 
-func (c *call) serve(route *route) error {
-	if !route.is(uncounted) {
-		if err := c.admit(); err != nil {
-			return err
-		}
+func (c *call) serve() error {
+	if err := c.enter(); err != nil {
+		leaveBodyUnread(c.w, c.r)
+		return err
 	}
-	c.mapName = c.pathName("map", api.DefaultMap)
+	if err := c.admit(); err != nil {
+		return err
+	}
 	c.partition = c.pathName("partition", "")
-	c.parseQuery(route)
-	c.timeout = c.timeoutParam()
-	c.refuseExtras(route)
+	c.parseQuery()
+	c.timeout = c.durationParam("timeout", api.DefaultTimeout, time.Nanosecond, api.MaxTimeout)
+	c.refuseExtras()
 	if c.invalid != nil {
 		return c.invalid
 	}
-	return route.handle(c)
+	return c.route.handle(c)
+}
+
+// enter decides whether the caller may ask this at all, before any of a body is read.
+func (c *call) enter() error {
+	if err := c.browsers.check(c.r); err != nil {
+		return err
+	}
+	if err := c.authenticate(); err != nil {
+		return err
+	}
+	c.mapName, c.lock = c.pathName("map", api.DefaultMap), c.pathName("lock", "")
+	if c.invalid != nil {
+		return c.invalid
+	}
+	return c.authorize()
 }
 
 // check keeps the first error.
@@ -61,13 +82,14 @@ func (c *call) refuse(detail string, args ...any) {
 
 // refuseExtras refuses a write that carries what its route would ignore, since
 // that may be meant as a condition.
-func (c *call) refuseExtras(route *route) {
+func (c *call) refuseExtras() {
+	route := c.route
 	if route.method == http.MethodGet {
 		return
 	}
 	if !route.is(takesBody) && c.r.ContentLength != 0 {
 		if body, err := c.body(); err != nil || len(body) > 0 {
-			c.refuse("this route takes no body; give %s in the query", strings.Join(route.params, ", "))
+			c.refuse("this route takes no body; give %s in the query", route.paramList())
 		}
 	}
 	for _, name := range [...]string{"If-Match", "If-None-Match", "If-Unmodified-Since"} {
@@ -90,7 +112,7 @@ func (c *call) pathName(kind, otherwise string) string {
 	return name
 }
 
-func (c *call) parseQuery(route *route) {
+func (c *call) parseQuery() {
 	if c.r.URL.RawQuery == "" {
 		return
 	}
@@ -99,9 +121,8 @@ func (c *call) parseQuery(route *route) {
 		c.refuse("the query is malformed (%v); percent-encode its values", err)
 	}
 	for name := range c.query {
-		if name != "timeout" && !slices.Contains(route.params, name) {
-			known := strings.Join(slices.Concat(route.params, []string{"timeout"}), ", ")
-			c.refuse("there is no query parameter %+.60q here; this route takes %s", name, known)
+		if name != "timeout" && !slices.Contains(c.route.params, name) {
+			c.refuse("there is no query parameter %+.60q here; this route takes %s", name, c.route.paramList())
 		}
 	}
 }
@@ -164,16 +185,25 @@ func (c *call) reasonParam() string {
 	return reason
 }
 
-func (c *call) timeoutParam() time.Duration {
-	text, given := c.param("timeout")
+// eitherReason returns the reason in the body, or the one in the query.
+func (c *call) eitherReason(inBody string) string {
+	inQuery := c.reasonParam()
+	if inQuery != "" && inBody != "" {
+		c.refuse("the query and the body both have a reason; give it once")
+	}
+	return inQuery + inBody
+}
+
+func (c *call) durationParam(name string, otherwise, least, most time.Duration) time.Duration {
+	text, given := c.param(name)
 	if !given {
-		return api.DefaultTimeout
+		return otherwise
 	}
-	timeout, err := time.ParseDuration(text)
-	if err != nil || timeout <= 0 || timeout > api.MaxTimeout {
-		c.refuse("timeout is %+.60q; give a duration with its unit, such as 500ms or 5s, of at most %gs", text, api.MaxTimeout.Seconds())
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration < least || duration > most {
+		c.refuse("%s is %+.60q; give a duration with its unit, such as 500ms or 5s, of at most %gs", name, text, most.Seconds())
 	}
-	return timeout
+	return duration
 }
 
 // read returns how to read, or the first fault in the request so far.
@@ -196,5 +226,5 @@ func (c *call) write() (catalog.Write, error) {
 		c.check(api.Errorf(api.TooLarge, "the %s header has %d bytes, and the limit is %d; shorten it",
 			api.IdempotencyKeyHeader, len(key), api.MaxIdempotencyKeyBytes))
 	}
-	return catalog.Write{Map: c.mapName, IdempotencyKey: key, Timeout: c.timeout}, c.invalid
+	return catalog.Write{Map: c.mapName, Actor: c.actor(), IdempotencyKey: key, Timeout: c.timeout}, c.invalid
 }

@@ -12,10 +12,10 @@ func (c *call) status() error {
 	return sendJSON(c, http.StatusOK, status)
 }
 
-func (c *call) cluster() error {
-	c.setRevision(api.Some(c.catalog.Status().Revision))
-	return sendJSON(c, http.StatusOK, c.catalog.Cluster())
-}
+func (c *call) cluster() error { return reply(c, http.StatusOK, c.catalog.Cluster(), c.present(), nil) }
+
+// present is the revision of this node's copy.
+func (c *call) present() api.Optional[api.Revision] { return api.Some(c.catalog.Status().Revision) }
 
 func (c *call) livez() error { return c.send(http.StatusOK, textType, []byte("ok\n")) }
 

@@ -13,12 +13,38 @@ import (
 	"github.com/partmap/partmap/api"
 )
 
+// request is a JSON body that can check itself.
+type request interface{ Check() error }
+
+// required reads and checks a JSON body. As with a parameter, a fault goes to c.invalid.
+func required[T request](c *call, example string) T { return readRequest[T](c, example, false) }
+
+// optional is required for a body that may be left out.
+func optional[T request](c *call, example string) T { return readRequest[T](c, example, true) }
+
+func readRequest[T request](c *call, example string, mayBeEmpty bool) (value T) {
+	body, err := c.body()
+	if c.check(err); c.invalid == nil && (len(body) > 0 || !mayBeEmpty) {
+		c.check(decode(body, &value, example))
+	}
+	c.check(value.Check())
+	return value
+}
+
+// noNullFence keeps a client's unset variable from turning a fenced write into an unfenced one.
+var noNullFence = json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ **api.Fence) error {
+	if decoder.PeekKind() == 'n' {
+		return api.Errorf(api.InvalidRequest, `"lock" must be %s, and not null; leave it out to write without one`, expected("lock"))
+	}
+	return errors.ErrUnsupported // left to the library
+})
+
 // decode reads strict JSON. The example shows a user what the body should look like.
 func decode[T any](body []byte, into *T, example string) error {
 	if !isJSON(body) {
 		return api.Errorf(api.InvalidRequest, "the body is not a JSON object; send one such as %s", example)
 	}
-	err := json.Unmarshal(body, into, json.RejectUnknownMembers(true))
+	err := json.Unmarshal(body, into, json.RejectUnknownMembers(true), json.WithUnmarshalers(noNullFence))
 	if err == nil {
 		return nil
 	}
@@ -32,7 +58,7 @@ func decode[T any](body []byte, into *T, example string) error {
 		return api.Errorf(api.InvalidRequest, "the body is not valid JSON; send an object such as %s", example)
 	}
 	if path := slices.Collect(at.Tokens()); len(path) > 1 {
-		if index, err := strconv.Atoi(path[1]); err == nil && slices.Contains([]string{"changes", "partitions", "keys"}, path[0]) {
+		if index, err := strconv.Atoi(path[1]); err == nil && slices.Contains([]string{"changes", "partitions", "keys", "add", "remove"}, path[0]) {
 			problem.Index = api.Some(index)
 		}
 	}
@@ -74,16 +100,27 @@ func expected(field string) string {
 	switch field {
 	case "owner", "if_owner":
 		return "a server's name, or null for nobody"
-	case "standbys", "in_sync":
+	case "standbys":
+		return "a list of servers' names in a record, and a whole number in a map's settings"
+	case "in_sync", "remove":
 		return "a list of servers' names"
 	case "meta":
 		return "an object whose values are strings"
-	case "if_epoch", "if_revision", "if_unchanged_since":
+	case "if_epoch", "if_revision", "if_unchanged_since", "id", "token", "max_moves":
 		return "a whole number, 0 or more, without quotes"
-	case "delete", "atomic":
+	case "delete", "atomic", "registered_only", "handoff":
 		return "true or false"
-	case "partition", "reason", "hash":
+	case "partition", "reason", "hash", "failover", "name", "zone", "to", "peer_address", "client_address",
+		"server", "address", "state", "holder", "if_plan":
 		return "a string"
+	case "ttl", "timeout":
+		return `a length of time above zero, as a string with its unit, such as "10s"`
+	case "weight":
+		return "a number, without quotes"
+	case "lock":
+		return `an object such as {"name":"rebalancer","token":40}`
+	case "add":
+		return `a list of objects such as {"server":"s9","weight":2}`
 	case "changes":
 		return `a list of objects such as {"partition":"p7","owner":"s4"}`
 	case "keys":
@@ -124,5 +161,5 @@ func (l *boundedList[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 }
 
 func tooManyItems() error {
-	return api.Errorf(api.TooLarge, "the request is over the limit of %d changes or lookups; split it", api.MaxBatch)
+	return api.Errorf(api.TooLarge, "the request is over the limit of %d changes, lookups or servers; split it", api.MaxBatch)
 }

@@ -9,7 +9,8 @@ import (
 // Bounds on what is in flight at one node. Bodies come in three sizes, and each
 // size has room that the larger ones cannot take.
 const (
-	maxRequests = 4096
+	maxRequests         = 4096
+	maxOperatorRequests = 256
 
 	smallBodyBytes = 16 << 10 // these are bounded by maxRequests alone
 	largeBodyBytes = 1 << 20
@@ -19,7 +20,7 @@ const (
 )
 
 // load counts the requests in flight, and the bytes of their bodies.
-type load struct{ requests, bytes gauge }
+type load struct{ requests, leaseRequests, operatorRequests, bytes gauge }
 
 type gauge struct{ atomic.Int64 }
 
@@ -38,9 +39,19 @@ func (g *gauge) take(n, limit int64) bool {
 
 // admit counts the request until it is released.
 func (c *call) admit() error {
-	if c.admitted = c.load.requests.take(1, maxRequests); !c.admitted {
-		return api.Errorf(api.Overloaded, "this node is serving its limit of %d requests; try again shortly, or batch them", maxRequests)
+	count, limit := &c.load.requests, int64(maxRequests)
+	switch {
+	case c.route.is(uncounted):
+		return nil
+	case c.route.is(forLeases):
+		count = &c.load.leaseRequests
+	case c.route.is(forOperators):
+		count, limit = &c.load.operatorRequests, maxOperatorRequests
 	}
+	if !count.take(1, limit) {
+		return api.Errorf(api.Overloaded, "this node is serving its limit of %d such requests; try again shortly, or batch them", limit)
+	}
+	c.countedIn = count
 	return nil
 }
 
@@ -62,11 +73,13 @@ func (c *call) reserve(size int64) error {
 	return nil
 }
 
+// release gives back all that the request holds, and may be called again.
 func (c *call) release() {
-	if c.admitted {
-		c.load.requests.Add(-1)
+	if c.countedIn != nil {
+		c.countedIn.Add(-1)
 	}
 	if c.reserved > 0 {
 		c.load.bytes.Add(-c.reserved)
 	}
+	c.countedIn, c.reserved = nil, 0
 }

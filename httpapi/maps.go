@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/partmap/partmap/api"
 )
@@ -12,11 +13,10 @@ func (c *call) listMaps() error {
 		return err
 	}
 	maps, asOf, err := c.catalog.Maps(c.r.Context(), read)
-	c.setRevision(asOf)
-	if err != nil {
-		return err
+	if c.token != nil {
+		maps = slices.DeleteFunc(maps, func(m api.Map) bool { return !c.token.CoversMap(m.Name) })
 	}
-	return sendJSON(c, http.StatusOK, api.MapList{Revision: asOf.Value, Maps: maps})
+	return reply(c, http.StatusOK, api.MapList{Revision: asOf.Value, Maps: maps}, asOf, err)
 }
 
 func (c *call) getMap() error {
@@ -25,37 +25,17 @@ func (c *call) getMap() error {
 		return err
 	}
 	info, asOf, err := c.catalog.Map(c.r.Context(), read)
-	c.setRevision(asOf)
-	if err != nil {
-		return err
-	}
-	return sendJSON(c, http.StatusOK, info)
+	return reply(c, http.StatusOK, info, asOf, err)
 }
 
 func (c *call) putMap() error {
-	var settings api.MapSettings
-	body, err := c.body()
-	if err != nil {
-		return err
-	}
-	if len(body) > 0 {
-		c.check(decode(body, &settings, `{"partitions":256}`))
-	}
-	c.check(settings.Check())
+	settings := optional[api.MapSettings](c, `{"partitions":256}`)
 	write, err := c.write()
 	if err != nil {
 		return err
 	}
 	info, created, asOf, err := c.catalog.PutMap(c.r.Context(), write, settings)
-	c.setRevision(asOf)
-	switch {
-	case err != nil:
-		return err
-	case created:
-		return sendJSON(c, http.StatusCreated, info)
-	default:
-		return sendJSON(c, http.StatusOK, info)
-	}
+	return reply(c, statusOfPut(created), info, asOf, err)
 }
 
 func (c *call) deleteMap() error {
@@ -64,10 +44,5 @@ func (c *call) deleteMap() error {
 	if err != nil {
 		return err
 	}
-	asOf, err := c.catalog.DeleteMap(c.r.Context(), write, force)
-	c.setRevision(asOf)
-	if err != nil {
-		return err
-	}
-	return c.send(http.StatusNoContent, "", nil)
+	return c.replyEmpty(c.catalog.DeleteMap(c.r.Context(), write, force))
 }

@@ -47,7 +47,7 @@ func checkAgainstOpenAPI(t testing.TB, request *http.Request, body string, a ans
 			request.Header.Set("Content-Type", "application/json")
 		}
 		request.Body = io.NopCloser(strings.NewReader(body))
-		input.Options = &openapi3filter.Options{SkipSettingDefaults: true, ExcludeRequestBody: strings.HasPrefix(route.Path, "/v1/maps/{map}") && body == ""}
+		input.Options = &openapi3filter.Options{SkipSettingDefaults: true, AuthenticationFunc: openapi3filter.NoopAuthenticationFunc}
 		if err := openapi3filter.ValidateRequest(context.Background(), input); err != nil {
 			t.Errorf("%s: the request breaks the document: %v", a.line, err)
 		}
@@ -66,20 +66,34 @@ func checkSchema(t testing.TB, name, data string) {
 	}
 }
 
+type servedRoute struct{ method, pattern string }
+
+func (r *rig) routes() (routes []servedRoute) {
+	must(r.t, chi.Walk(r.server.Handler.(chi.Routes), func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+		routes = append(routes, servedRoute{method, pattern})
+		return nil
+	}))
+	return routes
+}
+
+// line is a request to the route, with the given name for its map or its lock.
+func (s servedRoute) line(name string) string {
+	return s.method + " " + strings.NewReplacer("{map}", name, "{lock}", name, "{", "", "}", "").Replace(s.pattern)
+}
+
 func TestOpenAPIListsEveryRouteAndItsParameters(t *testing.T) {
 	r := start(t, options{})
 	r.do("GET /openapi.yaml", "").is(200, strings.TrimSuffix(api.OpenAPI, "\n"))
 	document, _ := document()
 	var served, described []string
-	must(t, chi.Walk(r.server.Handler.(chi.Routes), func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
-		if method != http.MethodHead {
+	for _, route := range r.routes() {
+		if route.method != http.MethodHead {
 			// The refusal of an unknown parameter lists the known ones.
-			refusal := r.do(method+" "+strings.NewReplacer("{", "", "}", "").Replace(pattern)+"?unknown=1", "").want(400)
+			refusal := r.do(route.line("m")+"?unknown=1", "").want(400)
 			_, params, _ := strings.Cut(parse[api.Problem](t, refusal.body).Detail, "this route takes ")
-			served = append(served, signature(method, pattern, strings.Split(params, ", ")))
+			served = append(served, signature(route.method, route.pattern, strings.Split(params, ", ")))
 		}
-		return nil
-	}))
+	}
 	for pattern, path := range document.Paths.Map() {
 		for method, operation := range path.Operations() {
 			params := []string{"timeout"}

@@ -134,7 +134,7 @@ func TestRepeatWithAKeyReturnsTheFirstResult(t *testing.T) {
 func TestMapsLocateKeys(t *testing.T) {
 	t.Parallel()
 	r := start(t, options{})
-	const orders, info = " /v1/maps/orders", `{"map":"orders","partitions":16,"hash":"kafka-murmur2","count":16,"revision":1}`
+	const orders, info = " /v1/maps/orders", `{"map":"orders","partitions":16,"hash":"kafka-murmur2","failover":"off","count":16,"revision":1}`
 	for _, line := range []string{"GET" + orders, "DELETE" + orders, "GET" + orders + "/partitions/p1", "GET" + orders + "/partitions", "GET" + orders + "/watch"} {
 		r.do(line, "").want(404, "map_not_found").at(0)
 	}
@@ -154,7 +154,7 @@ func TestStaleReadWaitsForItsMinimumRevision(t *testing.T) {
 	t.Parallel()
 	r := start(t, options{})
 	r.do("GET /v1/partitions/p7?consistency=stale&min_revision=1&timeout=10ms", "").want(503, "no_quorum").has("Retry-After", "1")
-	waiting := r.dial("GET /v1/partitions/p7?consistency=stale&min_revision=2&timeout=60s HTTP/1.1\r\nHost: a\r\n\r\n")
+	waiting := r.dial("GET /v1/partitions/p7?consistency=stale&min_revision=2&timeout=60s HTTP/1.1\r\nHost: localhost\r\n\r\n")
 	r.do("PUT /v1/partitions/p7", "s4").want(201)
 	r.do("PUT /v1/partitions/p7", "s9").want(200)
 	readAnswer(t, waiting).want(200, "s9")

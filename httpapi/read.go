@@ -37,6 +37,13 @@ func (c *call) getPartition() error {
 	return c.sendRecord(http.StatusOK, record)
 }
 
+func (c *call) replyRecord(record *api.Record, asOf catalog.AsOf, err error) error {
+	if c.setRevision(asOf); err != nil {
+		return err
+	}
+	return c.sendRecord(http.StatusOK, record)
+}
+
 func (c *call) sendRecord(status int, record *api.Record) error {
 	header, values := c.w.Header(), []string{etag(record), "Accept"}
 	header["Etag"], header["Vary"] = values[0:1:1], values[1:]
@@ -86,12 +93,7 @@ func (c *call) locate() error {
 	if err != nil {
 		return err
 	}
-	record, asOf, err := c.catalog.Locate(c.r.Context(), read, key)
-	c.setRevision(asOf)
-	if err != nil {
-		return err
-	}
-	return c.sendRecord(http.StatusOK, record)
+	return c.replyRecord(c.catalog.Locate(c.r.Context(), read, key))
 }
 
 func (c *call) listPartitions() error {

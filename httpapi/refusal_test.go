@@ -125,7 +125,7 @@ func readAnswer(t testing.TB, conn net.Conn) answer {
 }
 
 func postHead(bodyBytes int) string {
-	return fmt.Sprintf("POST /v1/changes HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n", bodyBytes)
+	return fmt.Sprintf("POST /v1/changes HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n", bodyBytes)
 }
 
 func TestUnfinishedBodyChangesNothing(t *testing.T) {
@@ -150,7 +150,7 @@ func TestBodyLimitIsExact(t *testing.T) {
 	largest := "p7 -> s4\n#" + strings.Repeat("x", api.MaxBodyBytes-10)
 	r.do("POST /v1/changes", largest).want(200)
 
-	undeclared := r.dial(fmt.Sprintf("POST /v1/changes HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%sx\r\n", len(largest)+1, largest))
+	undeclared := r.dial(fmt.Sprintf("POST /v1/changes HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%sx\r\n", len(largest)+1, largest))
 	readAnswer(t, undeclared).want(413, "32 MiB")
 }
 
@@ -168,22 +168,19 @@ func TestLargeBodiesLeaveRoomForSmallerOnes(t *testing.T) {
 	eventually(t, "the room is given back", func() bool { return readAnswer(t, send()).status == 100 })
 }
 
-// stalledList starts a list that is larger than a socket's buffers, and stops reading it.
-func stalledList(t *testing.T, r *rig) io.Reader {
+// stalled starts an answer that is larger than a socket's buffers, and stops reading it.
+func stalled(t *testing.T, r *rig, line string) io.Reader {
 	if testing.Short() {
 		t.Skip("it moves 16 MB")
 	}
 	r.fill(4000, "s1", 4000)
-	response, err := r.client.Do(r.request("GET /v1/partitions", ""))
-	must(t, err)
-	t.Cleanup(func() { _ = response.Body.Close() })
-	return response.Body
+	return r.open(line)
 }
 
 func TestLongListShowsOneRevision(t *testing.T) {
 	t.Parallel()
 	r := start(t, options{})
-	body := stalledList(t, r)
+	body := stalled(t, r, "GET /v1/partitions")
 	r.do("PUT /v1/partitions/p3999", "s2").want(200)
 	list := parse[api.List](t, string(value(io.ReadAll(body))))
 	if list.Revision != 1 || len(list.Partitions) != 4000 || list.Partitions[3999].Owner != "s1" {
@@ -194,7 +191,7 @@ func TestLongListShowsOneRevision(t *testing.T) {
 func TestListThatFailsMidwayBreaksItsConnection(t *testing.T) {
 	t.Parallel()
 	r := start(t, options{})
-	body := stalledList(t, r)
+	body := stalled(t, r, "GET /v1/partitions")
 	must(t, r.store.Close())
 	if _, err := io.ReadAll(body); err == nil {
 		t.Error("the fragment passed for a whole list")
@@ -204,7 +201,7 @@ func TestListThatFailsMidwayBreaksItsConnection(t *testing.T) {
 func TestReaderThatStopsIsCutOff(t *testing.T) {
 	t.Parallel()
 	r := start(t, options{patience: 2 * time.Second})
-	body := stalledList(t, r)
+	body := stalled(t, r, "GET /v1/partitions")
 	must(t, r.server.Shutdown(t.Context())) // it waits for the handler, and so for its view
 	if _, err := io.ReadAll(body); err == nil {
 		t.Error("the list was whole, so the reader never stalled it")

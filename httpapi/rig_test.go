@@ -1,17 +1,13 @@
 package httpapi_test
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,9 +17,10 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/goleak"
 
-	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/auth"
 	"github.com/partmap/partmap/catalog"
 	"github.com/partmap/partmap/httpapi"
+	"github.com/partmap/partmap/metrics"
 	"github.com/partmap/partmap/partitionmap"
 	"github.com/partmap/partmap/raftnode"
 	"github.com/partmap/partmap/wal"
@@ -39,6 +36,9 @@ type rig struct {
 	node     *countingNode
 	store    *partitionmap.Store
 	lowSpace atomic.Bool
+	log      logBuffer
+	authFile string
+	secrets  map[string]string // by token
 }
 
 type countingNode struct {
@@ -60,6 +60,9 @@ func (noPeers) SetMembership(raftnode.Membership)           {}
 type options struct {
 	historyLimit int
 	patience     time.Duration
+	// tokens, if any, are asked for by the node. See [rig.as].
+	tokens  []auth.Token
+	anyHost bool
 }
 
 func start(t testing.TB, options options) *rig {
@@ -71,15 +74,21 @@ func start(t testing.TB, options options) *rig {
 	must(t, log.Close())
 	log, saved, err := wal.Open(filepath.Join(dir, "wal"), quiet)
 	must(t, err)
+	registry := metrics.New()
 	r := &rig{store: store, node: &countingNode{Node: value(raftnode.New(raftnode.Config{
 		ID: 1, ElectionTimeout: time.Second, SnapshotEvery: 100_000,
-		Log: log, Saved: saved, Machine: store, Transport: noPeers{}, Logger: quiet,
+		Log: registry.Log(log), Saved: saved, Machine: store, Transport: noPeers{}, Logger: quiet,
 	}))}}
+	logger := slog.New(slog.NewTextHandler(&r.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	r.catalog = catalog.New(catalog.Config{
 		Node: r.node, Store: store, Name: "A", ClusterID: "c-1", Version: "test",
-		HistoryLimit: options.historyLimit, LowSpace: r.lowSpace.Load,
+		HistoryLimit: options.historyLimit, LowSpace: r.lowSpace.Load, Logger: logger,
 	})
-	r.server = httpapi.NewServer(r.catalog, httpapi.Config{Patience: cmp.Or(options.patience, time.Minute)})
+	registry.Report(metrics.Sources{Catalog: r.catalog, DataDir: dir, LowSpace: r.lowSpace.Load})
+	r.server = httpapi.NewServer(r.catalog, httpapi.Config{
+		Logger: logger, Metrics: registry, Patience: cmp.Or(options.patience, time.Minute),
+		Tokens: r.makeTokens(t, options.tokens), Hosts: []string{"a.example"}, AnyHost: options.anyHost,
+	})
 	listener := value(net.Listen("tcp", "127.0.0.1:0"))
 
 	var parts sync.WaitGroup
@@ -95,6 +104,37 @@ func start(t testing.TB, options options) *rig {
 	r.user = newUser(t, listener.Addr().String())
 	r.do("GET /readyz?timeout=60s", "").want(200)
 	return r
+}
+
+func (r *rig) makeTokens(t testing.TB, tokens []auth.Token) *auth.File {
+	if tokens == nil {
+		return nil
+	}
+	r.authFile, r.secrets = filepath.Join(t.TempDir(), "tokens.yaml"), map[string]string{}
+	for _, token := range tokens {
+		r.secrets[token.Name] = value(auth.Create(r.authFile, token))
+	}
+	return value(auth.Open(r.authFile, slog.New(slog.NewTextHandler(&r.log, nil))))
+}
+
+// as returns the header that sends a token.
+func (r *rig) as(token string) string { return "Authorization: Bearer " + r.secrets[token] }
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logBuffer) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *logBuffer) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
 }
 
 func must(t testing.TB, err error) {
@@ -119,113 +159,4 @@ func eventually(t testing.TB, what string, holds func() bool) {
 			t.Fatalf("never saw that %s", what)
 		}
 	}
-}
-
-// user talks to one node, and checks every exchange against the OpenAPI document.
-type user struct {
-	t       testing.TB
-	address string
-	client  *http.Client
-}
-
-func newUser(t testing.TB, address string) *user {
-	u := &user{t: t, address: address, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}}
-	t.Cleanup(u.client.CloseIdleConnections)
-	return u
-}
-
-// request takes a line such as "GET /livez", and headers such as "Accept: text/plain".
-func (u *user) request(line, body string, headers ...string) *http.Request {
-	method, path, _ := strings.Cut(line, " ")
-	request := value(http.NewRequestWithContext(u.t.Context(), method, "http://"+u.address+path, strings.NewReader(body)))
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded") // as curl -d does
-	for _, header := range headers {
-		name, text, _ := strings.Cut(header, ": ")
-		request.Header.Add(name, text)
-	}
-	return request
-}
-
-func (u *user) do(line, body string, headers ...string) answer {
-	u.t.Helper()
-	request := u.request(line, body, headers...)
-	response, err := u.client.Do(request)
-	must(u.t, err)
-	defer response.Body.Close()
-	data, err := io.ReadAll(response.Body)
-	must(u.t, err)
-	a := answer{t: u.t, line: line, status: response.StatusCode, header: response.Header, body: string(bytes.TrimSuffix(data, []byte("\n")))}
-	checkAgainstOpenAPI(u.t, request, body, a)
-	return a
-}
-
-// dial sends raw bytes, and reads nothing.
-func (u *user) dial(text string) *net.TCPConn {
-	conn := value(net.Dial("tcp", u.address)).(*net.TCPConn)
-	u.t.Cleanup(func() { _ = conn.Close() })
-	value(io.WriteString(conn, text))
-	return conn
-}
-
-// fill gives partitions p0 and up to an owner, each with that many bytes of meta.
-func (u *user) fill(partitions int, owner string, metaBytes int) {
-	u.t.Helper()
-	var batch api.Batch
-	for i := range partitions {
-		change := api.Move(api.SlotName(i), owner)
-		if metaBytes > 0 {
-			change.Meta = api.Some(map[string]string{"m": strings.Repeat("x", metaBytes)})
-		}
-		batch.Changes = append(batch.Changes, change)
-	}
-	u.do("POST /v1/changes?timeout=60s", string(value(json.Marshal(batch)))).want(200)
-}
-
-type answer struct {
-	t      testing.TB
-	line   string
-	status int
-	header http.Header
-	body   string
-}
-
-// want checks the status, and that the body holds each of the parts.
-func (a answer) want(status int, parts ...string) answer {
-	a.t.Helper()
-	if a.status != status {
-		a.t.Fatalf("%.100s: got %d %.300s, want %d", a.line, a.status, a.body, status)
-	}
-	for _, part := range parts {
-		if !strings.Contains(a.body, part) {
-			a.t.Errorf("%.100s: got %.300s, want %s in it", a.line, a.body, part)
-		}
-	}
-	return a
-}
-
-func (a answer) is(status int, body string) answer {
-	a.t.Helper()
-	if a.want(status); a.body != body {
-		a.t.Errorf("%s:\n got %.500s\nwant %s", a.line, a.body, body)
-	}
-	return a
-}
-
-func (a answer) has(header, text string) answer {
-	a.t.Helper()
-	if got := a.header.Get(header); got != text {
-		a.t.Errorf("%s: %s is %q, want %q", a.line, header, got, text)
-	}
-	return a
-}
-
-func (a answer) at(revision int) answer {
-	a.t.Helper()
-	return a.has(api.RevisionHeader, strconv.Itoa(revision))
-}
-
-func parse[T any](t testing.TB, text string) (parsed T) {
-	t.Helper()
-	must(t, json.Unmarshal([]byte(text), &parsed))
-	return parsed
 }

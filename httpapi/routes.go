@@ -2,16 +2,20 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 	"strings"
+
+	"github.com/partmap/partmap/auth"
 )
 
 // inMap starts a pattern that is served for a named map and for the default one.
 const inMap = "{in map}"
 
-// route is one method on one path, and all that a request to it may carry.
+// route is one method on one path, who may use it, and all that a request to it may carry.
 type route struct {
 	method  string
 	pattern string
+	access  access
 	params  []string // query parameters, besides timeout
 	traits  traits
 	handle  func(*call) error
@@ -23,34 +27,73 @@ const (
 	takesBody       traits = 1 << iota
 	takesConditions        // If-Match and If-None-Match
 	uncounted              // not held to maxRequests: a probe, or bounded elsewhere
+	forLeases              // counted apart, so that a flood of other requests ends no lease
+	forOperators           // counted apart, so that a flooded node can be examined and helped
+	lasting                // its duration is no latency
 )
 
 // routes returns every route. A GET also serves HEAD.
 func routes() []route {
 	const get, put, post, del = http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete
+	var (
+		anyone                         = access{scope: public}
+		reader, writer                 = access{auth.Read, anyMaps}, access{auth.Write, anyMaps}
+		lockReader, lockWriter         = access{auth.Read, oneLock}, access{auth.Write, oneLock}
+		mapReader, mapWriter, mapAdmin = access{auth.Read, oneMap}, access{auth.Write, oneMap}, access{auth.Admin, oneMap}
+		monitor, admin                 = access{auth.Read, wholeCluster}, access{auth.Admin, wholeCluster}
+	)
 	read := func(params ...string) []string { return append(params, "consistency", "min_revision") }
 	change := []string{"if_owner", "if_epoch", "reason"}
 	return []route{
-		{get, inMap + "/partitions/{partition}", read(), takesConditions, (*call).getPartition},
-		{put, inMap + "/partitions/{partition}", change, takesBody | takesConditions, (*call).putPartition},
-		{del, inMap + "/partitions/{partition}", change, takesConditions, (*call).deletePartition},
-		{get, inMap + "/partitions", read("owner", "unassigned", "prefix", "limit", "after"), 0, (*call).listPartitions},
-		{post, inMap + "/lookup", read(), takesBody, (*call).lookup},
-		{get, inMap + "/locate", read("key"), 0, (*call).locate},
-		{post, inMap + "/changes", []string{"reason"}, takesBody, (*call).applyChanges},
-		{get, inMap + "/watch", []string{"since", "owner", "partition"}, uncounted, (*call).watch},
-		{get, inMap + "/history", read("partition", "owner", "since", "before", "limit"), 0, (*call).history},
+		{get, inMap + "/partitions/{partition}", mapReader, read(), takesConditions, (*call).getPartition},
+		{put, inMap + "/partitions/{partition}", mapWriter, change, takesBody | takesConditions, (*call).putPartition},
+		{del, inMap + "/partitions/{partition}", mapWriter, change, takesConditions, (*call).deletePartition},
+		{get, inMap + "/partitions", mapReader, read("owner", "unassigned", "prefix", "limit", "after"), 0, (*call).listPartitions},
+		{post, inMap + "/lookup", mapReader, read(), takesBody, (*call).lookup},
+		{get, inMap + "/locate", mapReader, read("key"), 0, (*call).locate},
+		{post, inMap + "/changes", mapWriter, []string{"reason"}, takesBody, (*call).applyChanges},
+		{get, inMap + "/watch", mapReader, []string{"since", "owner", "partition"}, uncounted | lasting, (*call).watch},
+		{get, inMap + "/history", mapReader, read("partition", "owner", "since", "before", "limit"), 0, (*call).history},
 
-		{get, "/v1/maps", read(), 0, (*call).listMaps},
-		{get, "/v1/maps/{map}", read(), 0, (*call).getMap},
-		{put, "/v1/maps/{map}", nil, takesBody, (*call).putMap},
-		{del, "/v1/maps/{map}", []string{"force"}, 0, (*call).deleteMap},
+		{get, inMap + "/servers", mapReader, read(), 0, (*call).listServers},
+		{get, inMap + "/servers/{server}", mapReader, read(), 0, (*call).getServer},
+		{put, inMap + "/servers/{server}", mapWriter, nil, takesBody, (*call).putServer},
+		{del, inMap + "/servers/{server}", mapWriter, nil, 0, (*call).deleteServer},
+		{post, inMap + "/servers/{server}/lease", mapWriter, nil, takesBody, (*call).grantLease},
+		{post, inMap + "/partitions/{partition}/handoff", mapWriter, change, takesBody | takesConditions, (*call).startHandoff},
+		{del, inMap + "/partitions/{partition}/handoff", mapWriter, change, takesBody | takesConditions, (*call).cancelHandoff},
+		{post, inMap + "/partitions/{partition}/handoff/ready", mapWriter, nil, takesBody, (*call).handoffReady},
+		{post, inMap + "/partitions/{partition}/handoff/released", mapWriter, nil, takesBody, (*call).handoffReleased},
+		{post, inMap + "/plan", mapReader, read(), takesBody, (*call).plan},
+		{post, inMap + "/rebalance", mapWriter, []string{"reason"}, takesBody, (*call).rebalance},
 
-		{get, "/v1/status", nil, uncounted, (*call).status},
-		{get, "/v1/cluster", nil, uncounted, (*call).cluster},
-		{get, "/livez", nil, uncounted, (*call).livez},
-		{get, "/readyz", nil, 0, (*call).readyz},
-		{get, "/openapi.yaml", nil, 0, (*call).openAPI},
+		{get, "/v1/locks", reader, read(), 0, (*call).listLocks},
+		{get, "/v1/locks/{lock}", lockReader, read(), 0, (*call).getLock},
+		{post, "/v1/locks/{lock}", lockWriter, []string{"wait"}, takesBody, (*call).acquireLock},
+		// Only a lease's holder knows its id, so no map needs checking.
+		{put, "/v1/leases/{lease}", writer, nil, forLeases, (*call).renewLease},
+		{del, "/v1/leases/{lease}", writer, nil, forLeases, (*call).endLease},
+
+		{get, "/v1/maps", reader, read(), 0, (*call).listMaps},
+		{get, "/v1/maps/{map}", mapReader, read(), 0, (*call).getMap},
+		{put, "/v1/maps/{map}", mapAdmin, nil, takesBody, (*call).putMap},
+		{del, "/v1/maps/{map}", mapAdmin, []string{"force"}, 0, (*call).deleteMap},
+
+		{get, "/v1/status", reader, nil, uncounted, (*call).status},
+		{get, "/v1/cluster", reader, nil, uncounted, (*call).cluster},
+		{post, "/v1/cluster/members", admin, nil, takesBody | forOperators, (*call).addMember},
+		{put, "/v1/cluster/members/{node}", admin, nil, takesBody | forOperators, (*call).readdressMember},
+		{del, "/v1/cluster/members/{node}", admin, []string{"id"}, forOperators, (*call).removeMember},
+		{post, "/v1/cluster/leader", admin, nil, takesBody | forOperators, (*call).transferLeader},
+		{post, "/v1/cluster/verify", admin, nil, forOperators | lasting, (*call).verify},
+		{get, "/v1/backup", admin, read(), forOperators | lasting, (*call).backup},
+
+		{get, "/livez", anyone, nil, uncounted, (*call).livez},
+		{get, "/readyz", anyone, nil, 0, (*call).readyz},
+		{get, "/openapi.yaml", reader, nil, 0, (*call).openAPI},
+		{get, "/metrics", monitor, nil, forOperators, (*call).scrape},
+		{get, "/debug/pprof/", admin, nil, forOperators, (*call).profile},
+		{get, "/debug/pprof/{profile}", admin, []string{"seconds", "debug", "gc"}, forOperators | lasting, (*call).profile},
 	}
 }
 
@@ -62,3 +105,7 @@ func (r *route) patterns() []string {
 }
 
 func (r *route) is(trait traits) bool { return r.traits&trait != 0 }
+
+func (r *route) paramList() string {
+	return strings.Join(slices.Concat(r.params, []string{"timeout"}), ", ")
+}

@@ -1,7 +1,7 @@
-// Package httpapi serves a catalog over HTTP. It refuses whatever is malformed
-// or past a limit before the catalog sees it, makes one call, and writes the
-// answer. It knows nothing of Raft or of storage, is safe for concurrent use,
-// and is not promised to other Go programs.
+// Package httpapi serves a catalog over HTTP. It refuses whatever is not
+// allowed, malformed or past a limit before the catalog sees it, makes one
+// call, and writes the answer. It knows nothing of Raft or of storage, is safe
+// for concurrent use, and is not promised to other Go programs.
 package httpapi
 
 import (
@@ -14,7 +14,9 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/auth"
 	"github.com/partmap/partmap/catalog"
+	"github.com/partmap/partmap/metrics"
 )
 
 const (
@@ -28,7 +30,14 @@ const (
 
 // Config is a server's settings. Its zero value works.
 type Config struct {
-	Logger *slog.Logger
+	Logger  *slog.Logger
+	Metrics *metrics.Registry
+	// Tokens says who may do what. Nil lets anyone do anything.
+	Tokens *auth.File
+	// Without tokens, a request must name the node as localhost, by an IP address,
+	// or as one of Hosts, which have no ports. AnyHost lifts that rule.
+	Hosts   []string
+	AnyHost bool
 	// Patience is how long a client may stall in sending a request, or in
 	// reading an answer. The default is 10 seconds.
 	Patience time.Duration
@@ -37,6 +46,9 @@ type Config struct {
 type server struct {
 	catalog  *catalog.Catalog
 	log      *slog.Logger
+	metrics  *metrics.Registry
+	tokens   *auth.File
+	browsers browserGuard
 	patience time.Duration
 	load     load
 }
@@ -44,7 +56,13 @@ type server struct {
 // NewServer returns a server with its timeouts and limits set. Its Shutdown
 // drains the catalog, which ends the watches that it would otherwise wait for.
 func NewServer(cat *catalog.Catalog, config Config) *http.Server {
-	s := &server{catalog: cat, log: config.Logger, patience: config.Patience}
+	s := &server{
+		catalog: cat, log: config.Logger, metrics: config.Metrics, tokens: config.Tokens, patience: config.Patience,
+		browsers: browserGuard{hosts: config.Hosts, anyHost: config.AnyHost || config.Tokens != nil},
+	}
+	if s.metrics == nil {
+		s.metrics = metrics.New()
+	}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
@@ -67,8 +85,8 @@ func NewServer(cat *catalog.Catalog, config Config) *http.Server {
 func (s *server) router() http.Handler {
 	router := chi.NewRouter()
 	for _, route := range routes() {
-		handler := s.handler(route)
 		for _, pattern := range route.patterns() {
+			handler := s.handler(&route, s.metrics.Route(route.method, pattern))
 			router.Method(route.method, pattern, handler)
 			if route.method == http.MethodGet {
 				router.Method(http.MethodHead, pattern, handler)
@@ -77,32 +95,41 @@ func (s *server) router() http.Handler {
 	}
 	refuse := func(w http.ResponseWriter, r *http.Request) {
 		c := call{server: s, w: w, r: r}
-		c.fail(noRoute(router, w, r))
+		leaveBodyUnread(w, r)
+		if err := s.browsers.check(r); err != nil {
+			c.fail(err)
+		} else {
+			c.fail(noRoute(router, w, r))
+		}
 	}
 	router.NotFound(refuse)
 	router.MethodNotAllowed(refuse)
 	return router
 }
 
-// noRoute tells a wrong method, for which it sets Allow, from a wrong path.
+// noRoute tells a wrong method, for which it sets Allow, from a wrong path. It
+// never quotes the path: even a misspelt one may hold a lease's id.
 func noRoute(router chi.Routes, w http.ResponseWriter, r *http.Request) error {
 	methods := []string{http.MethodGet, http.MethodHead, http.MethodPut, http.MethodPost, http.MethodDelete}
 	allowed := strings.Join(slices.DeleteFunc(methods, func(method string) bool {
 		return !router.Match(chi.NewRouteContext(), method, r.URL.EscapedPath())
 	}), ", ")
 	if allowed == "" {
-		return api.Errorf(api.NotFound, "there is no route %+.200q; /openapi.yaml lists them all", r.URL.Path)
+		return api.Errorf(api.NotFound, "there is no route with this path; /openapi.yaml lists them all")
 	}
 	w.Header().Set("Allow", allowed)
-	return api.Errorf(api.MethodNotAllowed, "%+.200q does not take %.20s; use %s", r.URL.Path, r.Method, allowed)
+	return api.Errorf(api.MethodNotAllowed, "this path does not take %.20s; use %s", r.Method, allowed)
 }
 
-func (s *server) handler(route route) http.HandlerFunc {
+func (s *server) handler(route *route, observe func(time.Duration)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{server: s, w: w, r: r}
+		c, began := &call{server: s, route: route, w: w, r: r, untimed: route.is(lasting)}, time.Now()
 		defer c.release()
-		if err := c.serve(&route); err != nil {
+		if err := c.serve(); err != nil {
 			c.fail(err)
+		}
+		if !c.untimed {
+			observe(time.Since(began))
 		}
 	}
 }

@@ -17,6 +17,8 @@ const (
 	patiencesPerStall = 30
 	// farewellTimeout is how long a watcher has, at a shutdown, to take what is left.
 	farewellTimeout = time.Second
+	// tokenCheckInterval is how long a watch may outlive its token.
+	tokenCheckInterval = time.Second
 )
 
 // errHeadersOnly ends a watch that was asked for with HEAD.
@@ -82,6 +84,7 @@ type eventWriter struct {
 	head      []byte
 	// snapshotDeadline is set while a snapshot's pages hold a view of the store.
 	snapshotDeadline time.Time
+	tokenChecked     time.Time
 	limited          bool // limitUnsent was called
 }
 
@@ -96,6 +99,9 @@ func (e *eventWriter) Start(revision api.Revision) error {
 }
 
 func (e *eventWriter) Send(event catalog.Event) error {
+	if err := e.checkToken(event); err != nil {
+		return err
+	}
 	while := patiencesPerStall * e.patience
 	deadline := time.Now().Add(patiencesPerAnswer * while)
 	if !event.Partial {
@@ -122,6 +128,15 @@ func (e *eventWriter) Send(event catalog.Event) error {
 		}
 	}
 	return nil
+}
+
+// checkToken ends a stream whose token has been withdrawn.
+func (e *eventWriter) checkToken(next catalog.Event) error {
+	if e.token == nil || next.Name == api.EventEnd || time.Since(e.tokenChecked) < tokenCheckInterval {
+		return nil
+	}
+	e.tokenChecked = time.Now()
+	return e.reauthorize()
 }
 
 func (e *eventWriter) Flush() error {

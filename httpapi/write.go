@@ -93,11 +93,6 @@ func (c *call) conditions() api.Conditions {
 }
 
 func (c *call) applyChanges() error {
-	reason := c.reasonParam()
-	write, err := c.write()
-	if err != nil {
-		return err
-	}
 	body, err := c.body()
 	if err != nil {
 		return err
@@ -112,11 +107,11 @@ func (c *call) applyChanges() error {
 	if err != nil {
 		return err
 	}
-	if reason != "" && batch.Reason != "" {
-		return api.Errorf(api.InvalidRequest, "the query and the body both have a reason; give it once")
-	}
-	batch.Reason += reason
-	if err := batch.Check(); err != nil {
+	batch.Reason = c.eitherReason(batch.Reason)
+	c.check(batch.Check())
+	c.checkFence(batch.Lock)
+	write, err := c.write()
+	if err != nil {
 		return err
 	}
 	result, asOf, err := c.catalog.Apply(c.r.Context(), write, batch)

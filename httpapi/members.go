@@ -1,0 +1,46 @@
+package httpapi
+
+import (
+	"math"
+	"net/http"
+
+	"github.com/partmap/partmap/api"
+)
+
+func (c *call) addMember() error {
+	member := required[api.NewMember](c, `{"name":"D","peer_address":"10.0.0.4:7401"}`)
+	if c.invalid != nil {
+		return c.invalid
+	}
+	joined, created, err := c.catalog.AddMember(c.r.Context(), c.timeout, member)
+	return reply(c, statusOfPut(created), joined, c.present(), err)
+}
+
+func (c *call) readdressMember() error {
+	name := c.pathName("node", "")
+	update := required[api.MemberUpdate](c, `{"peer_address":"10.0.0.4:7401"}`)
+	if c.invalid != nil {
+		return c.invalid
+	}
+	member, err := c.catalog.ReaddressMember(c.r.Context(), c.timeout, name, update)
+	return reply(c, http.StatusOK, member, c.present(), err)
+}
+
+func (c *call) removeMember() error {
+	name := c.pathName("node", "")
+	id, _ := c.numberParam("id", 1, math.MaxInt64)
+	if c.invalid != nil {
+		return c.invalid
+	}
+	err := c.catalog.RemoveMember(c.r.Context(), c.timeout, name, id)
+	return c.replyEmpty(c.present(), err)
+}
+
+func (c *call) transferLeader() error {
+	transfer := required[api.LeaderTransfer](c, `{"to":"B"}`)
+	if c.invalid != nil {
+		return c.invalid
+	}
+	cluster, err := c.catalog.TransferLeader(c.r.Context(), c.timeout, transfer)
+	return reply(c, http.StatusOK, cluster, c.present(), err)
+}

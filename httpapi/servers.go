@@ -1,0 +1,46 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"github.com/partmap/partmap/api"
+)
+
+func (c *call) listServers() error {
+	read, err := c.read()
+	if err != nil {
+		return err
+	}
+	servers, asOf, err := c.catalog.Servers(c.r.Context(), read)
+	return reply(c, http.StatusOK, api.ServerList{Revision: asOf.Value, Servers: servers}, asOf, err)
+}
+
+func (c *call) getServer() error {
+	name := c.pathName("server", "")
+	read, err := c.read()
+	if err != nil {
+		return err
+	}
+	server, asOf, err := c.catalog.Server(c.r.Context(), read, name)
+	return reply(c, http.StatusOK, server, asOf, err)
+}
+
+func (c *call) putServer() error {
+	name := c.pathName("server", "")
+	settings := optional[api.ServerSettings](c, `{"address":"10.0.0.4:9000","zone":"z1","weight":2}`)
+	write, err := c.write()
+	if err != nil {
+		return err
+	}
+	server, created, asOf, err := c.catalog.PutServer(c.r.Context(), write, name, settings)
+	return reply(c, statusOfPut(created), server, asOf, err)
+}
+
+func (c *call) deleteServer() error {
+	name := c.pathName("server", "")
+	write, err := c.write()
+	if err != nil {
+		return err
+	}
+	return c.replyEmpty(c.catalog.DeleteServer(c.r.Context(), write, name))
+}
