@@ -3,8 +3,10 @@ package transport
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"sync"
 	"syscall"
@@ -15,7 +17,10 @@ import (
 // dying process's listener outlives its streams.
 const deathProbes = 6
 
-var errNoAddress = errors.New("its address is not known")
+var (
+	errNoAddress = errors.New("its address is not known")
+	errHungUp    = errors.New("it hung up without an answer, as it does if only one of the two nodes has --cluster-key")
+)
 
 // dial is the only place that opens a connection. It resolves the name each time.
 func dial(ctx context.Context, address string) (net.Conn, error) {
@@ -24,10 +29,10 @@ func dial(ctx context.Context, address string) (net.Conn, error) {
 
 // connect returns a link on which both sides have accepted each other. Ending
 // ctx gives up the attempt, but does not close a link that was returned.
-func (t *Transport) connect(ctx context.Context, p *peer, stream streamKind) (*link, error) {
+func (t *Transport) connect(ctx context.Context, p *peer, stream streamKind, patience time.Duration) (*link, error) {
 	var first error
 	for _, address := range p.addresses() {
-		l, err := t.connectAt(ctx, p, address, stream)
+		l, err := t.connectAt(ctx, p, address, stream, patience)
 		if err == nil {
 			p.mu.Lock()
 			p.answered = address
@@ -39,18 +44,29 @@ func (t *Transport) connect(ctx context.Context, p *peer, stream streamKind) (*l
 	return nil, cmp.Or(first, errNoAddress)
 }
 
-func (t *Transport) connectAt(ctx context.Context, p *peer, address string, stream streamKind) (*link, error) {
-	ctx, cancel := context.WithTimeout(ctx, t.helloTimeout)
+func (t *Transport) connectAt(ctx context.Context, p *peer, address string, stream streamKind, patience time.Duration) (*link, error) {
+	dialling, cancel := context.WithTimeout(ctx, t.helloTimeout)
 	defer cancel()
-	conn, err := dial(ctx, address)
+	conn, err := dial(dialling, address)
 	if err != nil {
 		return nil, err
 	}
-	l := newLink(p.ctx, conn)
-	keep := context.AfterFunc(ctx, func() { l.close(nil) })
+	l, began := newLink(p.ctx, conn), time.Now()
+	greeting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	keep := context.AfterFunc(greeting, func() { l.close(nil) })
 	err = t.greet(l, p, stream)
-	if !keep() {
-		err = fmt.Errorf("no answer within %s", t.helloTimeout)
+	t.warnOfKey(l, err)
+	switch {
+	case !keep():
+		err = fmt.Errorf("no answer within %s", patience)
+	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
+		err = errHungUp
+	}
+	if patience > t.helloTimeout && time.Since(began) > t.helloTimeout && ctx.Err() == nil {
+		p.mu.Lock()
+		p.slowUntil = time.Now().Add(2 * t.patience) // past the end of the next patient attempt
+		p.mu.Unlock()
 	}
 	if err != nil {
 		l.close(err)
@@ -60,6 +76,9 @@ func (t *Transport) connectAt(ctx context.Context, p *peer, address string, stre
 }
 
 func (t *Transport) greet(l *link, p *peer, stream streamKind) (err error) {
+	if err := t.config.Key.secure(l, tls.Client); err != nil {
+		return err
+	}
 	if err := writeHello(l.conn, t.hello(p.id, stream)); err != nil {
 		return err
 	}
@@ -87,23 +106,33 @@ func (t *Transport) greet(l *link, p *peer, stream streamKind) (err error) {
 // An attempt starts every heartbeat, without waiting for earlier ones: those
 // may be lost in a split that has since healed, or merely on a slow link.
 // helloTimeout bounds how many overlap. Messages wait for an attempt's outcome.
+//
+// A peer that accepts more slowly than that would only ever reach attempts that
+// were given up. So one attempt at a time is patient, and keeps its place in
+// the peer's backlog. Once that has shown the peer to be slow, fewer are added.
 func (t *Transport) redial(p *peer) *link {
 	type outcome struct {
-		link *link
-		err  error
+		link    *link
+		err     error
+		patient bool
 	}
 	outcomes := make(chan outcome)
 	ctx, cancel := context.WithCancel(p.ctx)
 	var attempts sync.WaitGroup
 	defer attempts.Wait()
 	defer cancel()
-	pending := 0
+	pending, patientPending := 0, false
+	var latest time.Time
 	attempt := func() {
-		pending++
+		patient, patience := !patientPending, t.helloTimeout
+		if patient {
+			patience = t.patience
+		}
+		pending, patientPending, latest = pending+1, true, time.Now()
 		attempts.Go(func() {
-			l, err := t.connect(ctx, p, streamMessages)
+			l, err := t.connect(ctx, p, streamMessages, patience)
 			select {
-			case outcomes <- outcome{l, err}:
+			case outcomes <- outcome{l, err, patient}:
 			case <-ctx.Done():
 				if err == nil {
 					l.close(nil)
@@ -122,12 +151,14 @@ func (t *Transport) redial(p *peer) *link {
 		case <-ctx.Done():
 			return nil
 		case <-ticker.C:
-			attempt()
+			if !patientPending || !p.slow() || time.Since(latest) >= t.silence {
+				attempt()
+			}
 		case <-p.alive:
 			heard = time.Now()
 			attempt()
 		case o := <-outcomes:
-			pending--
+			pending, patientPending = pending-1, patientPending && !o.patient
 			if o.err == nil {
 				if warned {
 					t.config.Logger.Info("reached peer", "peer", p.name)

@@ -54,6 +54,9 @@ func readHello(r io.Reader) (hello, error) {
 	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
 		return hello{}, err
 	}
+	if size>>16 == tlsHandshakeStart {
+		return hello{}, errKeyNeeded
+	}
 	if size > maxHelloBytes {
 		return hello{}, errProtocol
 	}

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -39,7 +40,9 @@ func (t *Transport) accept(listener net.Listener) {
 			l := newLink(t.ctx, conn)
 			defer l.close(nil)
 			// Connections that only break are routine: probes, spare dials, restarts.
-			if err := t.serve(l); errors.Is(err, errProtocol) {
+			err := t.serve(l)
+			t.warnOfKey(l, err)
+			if errors.Is(err, errProtocol) {
 				t.warn("closed a connection that broke the peer protocol", "remote", conn.RemoteAddr().String(), "error", err)
 			}
 		})
@@ -48,6 +51,9 @@ func (t *Transport) accept(listener net.Listener) {
 
 func (t *Transport) serve(l *link) (err error) {
 	if err := l.conn.SetDeadline(time.Now().Add(t.helloTimeout)); err != nil {
+		return err
+	}
+	if err := t.config.Key.secure(l, tls.Server); err != nil {
 		return err
 	}
 	if l.remote, err = readHello(l.conn); err != nil {

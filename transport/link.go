@@ -9,7 +9,8 @@ import (
 
 // link is one connection. One goroutine may read it while another writes.
 type link struct {
-	conn   net.Conn
+	socket net.Conn        // closed directly, since closing TLS writes, and may block
+	conn   net.Conn        // the socket, or TLS over it
 	ctx    context.Context // ends when the link is closed, with the reason as its cause
 	cancel context.CancelCauseFunc
 	remote hello
@@ -18,7 +19,7 @@ type link struct {
 
 // newLink returns a link that closes when ctx ends.
 func newLink(ctx context.Context, conn net.Conn) *link {
-	l := &link{conn: conn}
+	l := &link{socket: conn, conn: conn}
 	l.ctx, l.cancel = context.WithCancelCause(ctx)
 	context.AfterFunc(l.ctx, func() { _ = conn.Close() })
 	return l
@@ -26,7 +27,7 @@ func newLink(ctx context.Context, conn net.Conn) *link {
 
 func (l *link) close(cause error) {
 	l.cancel(cause)
-	_ = l.conn.Close()
+	_ = l.socket.Close()
 }
 
 func (l *link) open() bool { return l != nil && l.ctx.Err() == nil }

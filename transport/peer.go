@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/partmap/partmap/raftnode"
 )
@@ -28,9 +29,10 @@ type peer struct {
 	receiving sync.Mutex // keeps its successive streams in order
 
 	mu        sync.Mutex
-	listed    string // its address in the membership
-	announced string // its address in its last hello
-	answered  string // where it last answered a dial
+	listed    string    // its address in the membership
+	announced string    // its address in its last hello
+	answered  string    // where it last answered a dial
+	slowUntil time.Time // it was slow to answer, and is spared dials until then
 	in, out   *link
 }
 
@@ -108,6 +110,12 @@ func (p *peer) addresses() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.DeleteFunc(slices.Compact([]string{p.listed, p.announced}), func(a string) bool { return a == "" })
+}
+
+func (p *peer) slow() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Now().Before(p.slowUntil)
 }
 
 func (p *peer) reachable() bool {

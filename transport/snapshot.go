@@ -42,7 +42,7 @@ func (t *Transport) SendSnapshot(m *pb.Message, snapshot raftnode.Snapshot) {
 }
 
 func (t *Transport) sendSnapshot(p *peer, m *pb.Message, snapshot raftnode.Snapshot) error {
-	l, err := t.connect(p.ctx, p, streamSnapshot)
+	l, err := t.connect(p.ctx, p, streamSnapshot, t.snapshotIdle)
 	if err != nil {
 		return err
 	}

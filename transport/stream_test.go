@@ -135,7 +135,7 @@ func TestBrokenStreamOfALivePeerIsNoHint(t *testing.T) {
 func TestSilentSplitIsNoticedAndHeals(t *testing.T) {
 	t.Parallel()
 	a, b := newNode(t, 1, brisk), newNode(t, 2, brisk)
-	a.helloTimeout = never // so only a fresh dial can get through
+	a.helloTimeout, a.patience = never, never // so only a fresh dial can get through
 	s := putBehindSplitter(t, b)
 	connect(a, b)
 	s.split.Store(true)

@@ -24,13 +24,15 @@ import (
 // warnInterval is the least time between two warnings of one kind.
 const warnInterval = time.Minute
 
-// Config is what a Transport needs. Every field is required.
+// Config is what a Transport needs. Every field but Key is required.
 type Config struct {
 	ClusterID       string
 	Self            Identity
 	ElectionTimeout time.Duration // every wait is derived from it
 	Logger          *slog.Logger
 	Incarnations    Incarnations
+	// Key puts every connection under mutual TLS.
+	Key *Key
 }
 
 // Identity is how a node introduces itself.
@@ -56,6 +58,7 @@ type Transport struct {
 	heartbeat    time.Duration // between pings, and between dials
 	silence      time.Duration // without a byte, after which a stream is closed
 	helloTimeout time.Duration // to connect and exchange hellos
+	patience     time.Duration // for the one attempt that waits out a slow peer
 	drain        time.Duration // for which a removed member keeps its streams
 	snapshotIdle time.Duration // without progress, after which a snapshot fails
 
@@ -86,6 +89,7 @@ func New(config Config) *Transport {
 		heartbeat:    e / 10,
 		silence:      e,
 		helloTimeout: 2 * e,
+		patience:     30 * e,
 		drain:        e / 2,
 		snapshotIdle: 10 * e,
 		peers:        map[raftnode.ID]*peer{},
