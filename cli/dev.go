@@ -36,7 +36,9 @@ func newDevCommand() *cobra.Command {
 			} else if nodes < 1 || nodes > server.MaxLocalNodes {
 				return usageErrorf("--nodes is %d; give 1 to %d", nodes, server.MaxLocalNodes)
 			}
-			return runDev(cmd, settings, nodes)
+			return logFlags{format: "text", level: "warn"}.withLogger(cmd.ErrOrStderr(), func(logger *slog.Logger) error {
+				return runDev(cmd, settings, nodes, logger)
+			})
 		},
 	}
 	settings.PeerListen = "127.0.0.1:0"
@@ -48,7 +50,7 @@ func newDevCommand() *cobra.Command {
 	return cmd
 }
 
-func runDev(cmd *cobra.Command, settings config.Settings, nodes int) error {
+func runDev(cmd *cobra.Command, settings config.Settings, nodes int, logger *slog.Logger) error {
 	template, err := settings.Resolve()
 	if err != nil {
 		return usageErrorf("%s", err)
@@ -61,8 +63,6 @@ func runDev(cmd *cobra.Command, settings config.Settings, nodes int) error {
 		defer os.RemoveAll(template.DataDir)
 		farewell = "Ctrl-C stops it and deletes its data."
 	}
-	logger, mute := newNodeLogger(cmd.ErrOrStderr(), slog.LevelWarn)
-	defer mute()
 	cluster, err := server.StartLocal(server.LocalOptions{
 		Options: server.Options{Logger: logger, Version: version()}, Nodes: nodes, Template: template,
 	})

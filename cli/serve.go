@@ -1,46 +1,55 @@
 package cli
 
 import (
-	"io"
+	"context"
+	"errors"
 	"log/slog"
-	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/config"
 	"github.com/partmap/partmap/server"
 )
 
 func newServeCommand() *cobra.Command {
 	settings := config.Defaults()
+	var configFile string
+	var logs logFlags
+	var joining joiner
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run one node",
-		Long: "Run one node until SIGTERM or Ctrl-C. Without --cluster it is a durable cluster of one.\n\n" +
-			"Give every founder the same --cluster. It matters only on the first start, so the same\n" +
-			"command line serves every restart.",
+		Long: "Run one node until SIGTERM or Ctrl-C. Without --cluster or --join it is a durable cluster of one.\n\n" +
+			"Give every founder the same --cluster, and a later node --join. Both matter only while the data\n" +
+			"directory is empty, so the same command line serves every restart. Given both, the node joins\n" +
+			"if a cluster is running that has no member of its name, and is otherwise a founder.",
 		Example: "  partmap serve\n" +
-			"  partmap serve --name B --listen 127.0.0.1:7410 --cluster A=127.0.0.1:7401,B=127.0.0.1:7411,C=127.0.0.1:7421",
+			"  partmap serve --name B --listen 127.0.0.1:7410 --cluster A=127.0.0.1:7401,B=127.0.0.1:7411,C=127.0.0.1:7421\n" +
+			"  partmap serve --name D --listen 127.0.0.1:7430 --peer-listen 127.0.0.1:7431 --join 127.0.0.1:7400\n" +
+			"  partmap serve --config /etc/partmap/partmap.yaml",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := settings.Resolve()
-			if err != nil {
-				return usageErrorf("%s", err)
+			if configFile != "" {
+				if err := readConfigFile(configFile, cmd.Flags()); err != nil {
+					return err
+				}
 			}
-			logger, mute := newNodeLogger(cmd.ErrOrStderr(), slog.LevelInfo)
-			defer mute()
-			node, err := server.Start(cfg, server.Options{Logger: logger, Version: version()})
-			if err != nil {
-				return err
-			}
-			return node.Wait(cmd.Context())
+			return logs.withLogger(cmd.ErrOrStderr(), func(logger *slog.Logger) error {
+				return serve(cmd.Context(), settings, joining, logger)
+			})
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	flags.StringVar(&configFile, "config", "", "a YAML `FILE` with these flags' names as keys; flags and variables beat it")
 	flags.StringVar(&settings.Name, "name", settings.Name, "this node's `NAME`")
 	flags.StringVar(&settings.DataDir, "data-dir", "", "the `DIR` that holds its data (default "+config.DefaultDataRoot+"/NAME)")
 	flags.StringVar(&settings.Cluster, "cluster", "", "the founders' peer addresses, as `A=HOST:PORT,B=...`")
+	flags.StringSliceVar(&settings.Join, "join", nil, "client addresses of a running cluster to join, as `HOST:PORT,...` or URLs")
+	flags.DurationVar(&settings.JoinTimeout, "join-timeout", settings.JoinTimeout, "how long to wait for that cluster")
+	flags.StringVar(&joining.tokenFile, "token-file", "", "a `FILE` that holds an admin token, for --join")
+	flags.StringVar(&joining.caFile, "ca-file", "", "a PEM `FILE` of authorities to trust for --join, which then defaults to https")
 	flags.StringVar(&settings.Listen, "listen", settings.Listen, "the `HOST:PORT` on which it serves clients")
 	flags.StringVar(&settings.PeerListen, "peer-listen", "", "the `HOST:PORT` on which it serves other nodes (default: from --cluster, or "+config.DefaultPeerListen+")")
 	flags.StringVar(&settings.Advertise, "advertise", "", "the `HOST:PORT` at which clients reach it (default: from --listen)")
@@ -49,30 +58,32 @@ func newServeCommand() *cobra.Command {
 	flags.DurationVar(&settings.ElectionTimeout, "election-timeout", settings.ElectionTimeout, "how long a leader may be silent before it is replaced")
 	flags.IntVar(&settings.SnapshotEvery, "snapshot-every", settings.SnapshotEvery, "cut the log after this many `ENTRIES`")
 	flags.IntVar(&settings.HistoryLimit, "history-limit", settings.HistoryLimit, "keep this many partition `CHANGES` in history")
-	flags.BoolVar(&settings.Insecure, "insecure", false, "allow addresses beyond loopback, with no authentication")
+	flags.StringVar(&settings.TLSCert, "tls-cert", "", "a PEM `FILE` with the certificate shown to clients, read again when it changes")
+	flags.StringVar(&settings.TLSKey, "tls-key", "", "a PEM `FILE` with that certificate's key")
+	flags.StringVar(&settings.AuthFile, "auth-file", "", "the `FILE` of tokens from \"partmap token create\", read again when it changes")
+	flags.StringVar(&settings.ClusterKey, "cluster-key", "", "the `FILE` from \"partmap keygen\" that all nodes share")
+	flags.BoolVar(&settings.Insecure, "insecure", false, "allow addresses beyond loopback without the four above")
+	flags.StringVar(&logs.format, "log-format", "text", "the `FORMAT` of its log: text or json")
+	flags.StringVar(&logs.level, "log-level", "info", "the least `LEVEL` that is logged: debug, info, warn or error")
 	return cmd
 }
 
-// newNodeLogger returns a logger that can be muted, so that the goroutines of
-// a failed node cannot write below the line that says why it failed.
-func newNodeLogger(w io.Writer, level slog.Level) (logger *slog.Logger, mute func()) {
-	output := &mutableWriter{w: w}
-	return slog.New(slog.NewTextHandler(output, &slog.HandlerOptions{Level: level})), output.mute
-}
-
-type mutableWriter struct {
-	mu sync.Mutex
-	w  io.Writer
-}
-
-func (m *mutableWriter) Write(p []byte) (int, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.w.Write(p)
-}
-
-func (m *mutableWriter) mute() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.w = io.Discard
+func serve(ctx context.Context, settings config.Settings, joining joiner, logger *slog.Logger) error {
+	cfg, err := settings.Resolve()
+	if err != nil {
+		return usageErrorf("%s", err)
+	}
+	options := server.Options{Logger: logger, Version: version()}
+	if len(cfg.Join) > 0 {
+		joining.node, joining.logger = cfg, logger.With("node", cfg.Name)
+		options.Join = func(self server.Applicant) (*api.Joined, error) { return joining.join(ctx, self) }
+	}
+	node, err := server.Start(cfg, options)
+	switch {
+	case err == nil:
+		return node.Wait(ctx)
+	case errors.Is(err, context.Canceled):
+		return nil // stopped while it waited to join
+	}
+	return err
 }

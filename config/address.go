@@ -75,17 +75,13 @@ func (s Settings) peerEndpoint(founders []Founder) (Endpoint, error) {
 	return Endpoint{listen, advertise}, err
 }
 
-// givenPeerAddress returns what --cluster and --peer-advertise say, or zero.
+// givenPeerAddress returns what --peer-advertise says, or else --cluster, or zero.
 func (s Settings) givenPeerAddress(founders []Founder) (Address, error) {
 	listed, err := addressOf(s.Name, founders)
 	if err != nil || s.PeerAdvertise == "" {
 		return listed, err
 	}
-	advertise, err := parseAdvertised("--peer-advertise", s.PeerAdvertise)
-	if err == nil && len(founders) > 0 && advertise != listed {
-		err = fmt.Errorf("--peer-advertise is %s, but --cluster lists %s at %s; make them agree, or leave out --peer-advertise", advertise, s.Name, listed)
-	}
-	return advertise, err
+	return parseAdvertised("--peer-advertise", s.PeerAdvertise)
 }
 
 func (s Settings) clientEndpoint(peer Endpoint) (Endpoint, error) {

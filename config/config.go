@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/partmap/partmap/api"
@@ -22,6 +23,7 @@ const (
 	DefaultElectionTimeout = time.Second
 	DefaultSnapshotEvery   = 10_000
 	DefaultHistoryLimit    = 1_000_000
+	DefaultJoinTimeout     = time.Minute
 )
 
 const (
@@ -40,11 +42,14 @@ type Settings struct {
 	Advertise     string
 	PeerAdvertise string
 	// Cluster lists the founders, as in "A=host1:7401,B=host2:7401".
-	Cluster         string
+	Cluster string
+	// Join lists client addresses of a running cluster.
+	Join        []string
+	JoinTimeout time.Duration
+	Security
 	ElectionTimeout time.Duration
 	SnapshotEvery   int
 	HistoryLimit    int
-	Insecure        bool
 }
 
 // Defaults returns the settings of a cluster of one on loopback.
@@ -55,6 +60,7 @@ func Defaults() Settings {
 		ElectionTimeout: DefaultElectionTimeout,
 		SnapshotEvery:   DefaultSnapshotEvery,
 		HistoryLimit:    DefaultHistoryLimit,
+		JoinTimeout:     DefaultJoinTimeout,
 	}
 }
 
@@ -65,12 +71,15 @@ type Node struct {
 	Zone    string
 	Client  Endpoint
 	Peer    Endpoint
-	// Founders is sorted by name and includes this node, or is empty for a cluster of one.
-	Founders        []Founder
+	// Founders is sorted by name and includes this node, or is empty for a
+	// cluster of one, and for a node that can only join.
+	Founders    []Founder
+	Join        []string
+	JoinTimeout time.Duration
+	Security
 	ElectionTimeout time.Duration
 	SnapshotEvery   int
 	HistoryLimit    int
-	Insecure        bool
 }
 
 // Endpoint is where a node listens, and what it tells others to dial.
@@ -90,6 +99,10 @@ func (s Settings) Resolve() (Node, error) {
 	if err != nil {
 		return Node{}, err
 	}
+	join := tidy(s.Join)
+	if _, err := addressOf(s.Name, founders); err != nil && len(join) > 0 {
+		founders = nil // a later member may share the founders' settings
+	}
 	peer, err := s.peerEndpoint(founders)
 	if err != nil {
 		return Node{}, err
@@ -98,7 +111,10 @@ func (s Settings) Resolve() (Node, error) {
 	if err != nil {
 		return Node{}, err
 	}
-	if err := s.checkListeners(client.Listen, peer.Listen); err != nil {
+	if client.Listen == peer.Listen && client.Listen.Port != 0 {
+		return Node{}, fmt.Errorf("clients and peers would both use %s; give --listen and --peer-listen different ports", client.Listen)
+	}
+	if err := s.check(client.Listen, peer.Listen); err != nil {
 		return Node{}, err
 	}
 	return Node{
@@ -111,7 +127,9 @@ func (s Settings) Resolve() (Node, error) {
 		ElectionTimeout: s.ElectionTimeout,
 		SnapshotEvery:   s.SnapshotEvery,
 		HistoryLimit:    s.HistoryLimit,
-		Insecure:        s.Insecure,
+		Join:            join,
+		JoinTimeout:     s.JoinTimeout,
+		Security:        s.Security,
 	}, nil
 }
 
@@ -125,6 +143,8 @@ func (s Settings) checkValues() error {
 	switch {
 	case s.ElectionTimeout < minElectionTimeout || s.ElectionTimeout > maxElectionTimeout:
 		return fmt.Errorf("--election-timeout is %v; give %v to %v", s.ElectionTimeout, minElectionTimeout, maxElectionTimeout)
+	case s.JoinTimeout <= 0:
+		return fmt.Errorf("--join-timeout is %v; give how long to wait for the cluster, such as 1m", s.JoinTimeout)
 	case s.SnapshotEvery < 1:
 		return fmt.Errorf("--snapshot-every is %d; give a number of log entries, at least 1", s.SnapshotEvery)
 	case s.HistoryLimit < 1:
@@ -133,17 +153,12 @@ func (s Settings) checkValues() error {
 	return nil
 }
 
-func (s Settings) checkListeners(client, peer Address) error {
-	const exposed = "%s would be reached at %s, which is not loopback, with no authentication; add --insecure if you trust that network"
-	switch {
-	case client == peer && client.Port != 0:
-		return fmt.Errorf("clients and peers would both use %s; give --listen and --peer-listen different ports", client)
-	case s.Insecure:
-		return nil
-	case !client.Loopback():
-		return fmt.Errorf(exposed, "the client port", client)
-	case !peer.Loopback():
-		return fmt.Errorf(exposed, "the peer port", peer)
+// tidy drops the spaces around a list's entries, and the empty ones.
+func tidy(list []string) (entries []string) {
+	for _, entry := range list {
+		if entry = strings.TrimSpace(entry); entry != "" {
+			entries = append(entries, entry)
+		}
 	}
-	return nil
+	return entries
 }

@@ -19,10 +19,7 @@ func (f Founder) String() string { return f.Name + "=" + f.PeerAddress.String() 
 // parseFounders sorts the entries, so that their order on each command line does not matter.
 func parseFounders(list string) ([]Founder, error) {
 	var founders []Founder
-	for entry := range strings.SplitSeq(list, ",") {
-		if entry = strings.TrimSpace(entry); entry == "" {
-			continue
-		}
+	for _, entry := range tidy(strings.Split(list, ",")) {
 		founder, err := parseFounder(entry)
 		if err != nil {
 			return nil, err
@@ -54,6 +51,16 @@ func parseFounder(entry string) (Founder, error) {
 	return Founder{name, peerAddress}, err
 }
 
+// CheckFounder returns why the node cannot found its cluster. That holds only
+// for a first start: later it may move, while --cluster stays as it was.
+func (n Node) CheckFounder() error {
+	listed, err := addressOf(n.Name, n.Founders)
+	if err == nil && len(n.Founders) > 0 && listed != n.Peer.Advertise {
+		err = api.Errorf(api.InvalidRequest, "--peer-advertise is %s, but --cluster lists %s at %s; make them agree, or leave out --peer-advertise", n.Peer.Advertise, n.Name, listed)
+	}
+	return err
+}
+
 // addressOf returns a founder's address, or zero if there is no list.
 func addressOf(name string, founders []Founder) (Address, error) {
 	var names []string
@@ -66,5 +73,5 @@ func addressOf(name string, founders []Founder) (Address, error) {
 	if len(names) == 0 {
 		return Address{}, nil
 	}
-	return Address{}, fmt.Errorf("this node is named %s, but --cluster lists only %s; give --name one of those, or add %s to --cluster", name, strings.Join(names, ", "), name)
+	return Address{}, fmt.Errorf("this node is named %s, but --cluster lists only %s; give --name one of those, add %s to --cluster, or give --join", name, strings.Join(names, ", "), name)
 }

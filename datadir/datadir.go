@@ -45,6 +45,25 @@ type Dir struct {
 // Open locks the data directory of the named node, and creates it if there is
 // none. It changes nothing in one that exists.
 func Open(path, name string) (*Dir, error) {
+	return openIf(path, func(d *Dir, names []string) error { return d.load(name, names) })
+}
+
+// OpenEmpty is [Open] for a directory that must hold nothing, but for what an
+// interrupted [Dir.Initialize] left.
+func OpenEmpty(path string) (*Dir, error) {
+	return openIf(path, func(_ *Dir, names []string) error {
+		switch {
+		case slices.Contains(names, identityFile):
+			return fmt.Errorf("data directory %s holds a node's data; move it aside, or point --data-dir at a new or empty directory", path)
+		case slices.Contains(names, pendingFile):
+			return nil
+		}
+		return CheckEmpty(path)
+	})
+}
+
+// openIf locks a directory, and returns it if its contents are accepted.
+func openIf(path string, accept func(d *Dir, names []string) error) (*Dir, error) {
 	if err := makeDir(path); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w; point --data-dir at a directory that you may write", err)
 	}
@@ -53,14 +72,21 @@ func Open(path, name string) (*Dir, error) {
 		return nil, fmt.Errorf("open the data directory: %w; start the node as the user who owns it", err)
 	}
 	d := &Dir{path: path, handle: handle}
-	if err := d.load(name); err != nil {
+	var names []string
+	if err = d.lock(); err == nil {
+		names, err = contents(path)
+	}
+	if err == nil {
+		err = accept(d, names)
+	}
+	if err != nil {
 		handle.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *Dir) load(name string) error {
+func (d *Dir) lock() error {
 	// The directory itself is locked, so that a refusal leaves no lock file behind.
 	switch err := syscall.Flock(int(d.handle.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); {
 	case errors.Is(err, syscall.EWOULDBLOCK):
@@ -68,13 +94,20 @@ func (d *Dir) load(name string) error {
 	case err != nil:
 		return fmt.Errorf("lock data directory %s: %w; use a local file system", d.path, err)
 	}
-	names, err := contents(d.path)
+	return nil
+}
+
+func (d *Dir) load(name string, names []string) error {
 	switch {
-	case err != nil:
-		return err
 	case slices.Contains(names, identityFile):
 		return d.loadInitialized(name)
-	case len(names) == 0 || slices.Contains(names, pendingFile):
+	case len(names) == 0:
+		return nil
+	case slices.Contains(names, pendingFile):
+		// Started afresh, it would pass an empty map off as the restored one.
+		if pending, _ := ReadJSON[Identity](filepath.Join(d.path, pendingFile)); pending.RestoredFrom != "" {
+			return fmt.Errorf(`the restore into %s did not finish; run "partmap restore" again`, d.path)
+		}
 		return nil
 	case slices.Contains(names, logDir) && slices.Contains(names, stateDir):
 		return d.missing(identityFile)

@@ -138,3 +138,27 @@ func TestSpaceIsLowWellBeforeTheDiskIsFull(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInterruptedRestoreCanOnlyBeRepeated(t *testing.T) {
+	path, restored := t.TempDir(), nodeA
+	restored.RestoredFrom = "c0"
+	d, err := OpenEmpty(path)
+	must(t, err)
+	if d.Initialize(restored, func() error { return errors.Join(d.fill(), fs.ErrClosed) }) == nil {
+		t.Fatal("the failure was not reported")
+	}
+	must(t, d.Close())
+	if _, err := Open(path, "A"); err == nil || !strings.Contains(err.Error(), `run "partmap restore" again`) {
+		t.Fatalf("a node would start there: %v", err)
+	}
+
+	d, err = OpenEmpty(path)
+	must(t, err)
+	must(t, errors.Join(d.Initialize(restored, d.fill), d.Close()))
+	if _, err := OpenEmpty(path); err == nil || !strings.Contains(err.Error(), "holds a node's data") {
+		t.Errorf("a second restore: %v", err)
+	}
+	if !open(t, path).Initialized() {
+		t.Error("the restore was lost")
+	}
+}

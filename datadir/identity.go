@@ -20,6 +20,8 @@ type Identity struct {
 	RaftID    uint64 `json:"raft_id"`
 	// Incarnation tells this directory from any other that was made for the same node.
 	Incarnation string `json:"incarnation"`
+	// RestoredFrom is the cluster whose backup the directory was made from, if any.
+	RestoredFrom string `json:"restored_from,omitzero"`
 }
 
 // ClusterID returns the id on which founders agree, given the same entries in the same order.

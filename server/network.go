@@ -1,10 +1,13 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/partmap/partmap/config"
@@ -44,6 +47,19 @@ func listenAt(endpoint *config.Endpoint, flag string) (net.Listener, error) {
 func (l listeners) close() {
 	l.client.Close()
 	l.peer.Close()
+}
+
+// httpLog takes net/http's own messages. Anyone who can reach the port can fail
+// a handshake, at any rate, and learns the reason, so that is only for debugging.
+type httpLog struct{ logger *slog.Logger }
+
+func (h httpLog) Write(line []byte) (int, error) {
+	level, detail := slog.LevelWarn, strings.TrimSpace(string(line))
+	if strings.HasPrefix(detail, "http: TLS handshake error") {
+		level = slog.LevelDebug
+	}
+	h.logger.Log(context.Background(), level, "net/http", "detail", detail)
+	return len(line), nil
 }
 
 // incarnations gives the data directory's record the transport's type of id.

@@ -28,7 +28,8 @@ func withRemedy(cfg config.Node, err error) error {
 	case isAny(syscall.ENOSPC, syscall.EDQUOT):
 		return fmt.Errorf("%w; free some space on the disk that holds %s, and start the node again", err, cfg.DataDir)
 	case isAny(datadir.ErrDamaged, wal.ErrDamaged, raftnode.ErrDamaged, partitionmap.ErrDamaged, partitionmap.ErrMissing):
-		return fmt.Errorf("%w; set %s aside, then replace this node from the rest of its cluster or, if there is none, from a backup", err, cfg.DataDir)
+		return fmt.Errorf(`%w; to replace this node, move %s aside, run "partmap member remove %s", and start it with --join; `+
+			`if no majority is left, use "partmap restore"`, err, cfg.DataDir, cfg.Name)
 	case isAny(syscall.EIO, syscall.EROFS):
 		return fmt.Errorf("%w; check the disk that holds %s, and start the node again", err, cfg.DataDir)
 	}

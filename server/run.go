@@ -73,8 +73,12 @@ func (s *Server) serve() {
 	parts.Go(func() { s.check(s.node.Run(ctx)) })
 	parts.Go(func() { s.check(s.transport.Run(ctx, s.listeners.peer, s.node)) })
 	parts.Go(func() { s.check(s.catalog.Run(ctx)) })
-	parts.Go(func() { s.check(s.http.Serve(s.listeners.client)) })
+	parts.Go(func() { s.check(s.http.Serve(s.secrets.protect(s.listeners.client))) })
 	parts.Go(func() { s.space.Run(ctx) })
+	parts.Go(func() { s.secrets.keepCurrent(ctx) })
+	if !s.placed {
+		parts.Go(func() { s.reconcileSettings(ctx) })
+	}
 
 	<-s.ending.Done()
 	s.catalog.Drain()

@@ -7,13 +7,16 @@ package server
 import (
 	"cmp"
 	"context"
+	"log"
 	"log/slog"
 	"net/http"
 
+	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/catalog"
 	"github.com/partmap/partmap/config"
 	"github.com/partmap/partmap/datadir"
 	"github.com/partmap/partmap/httpapi"
+	"github.com/partmap/partmap/metrics"
 	"github.com/partmap/partmap/raftnode"
 	"github.com/partmap/partmap/transport"
 )
@@ -22,6 +25,9 @@ import (
 type Options struct {
 	Logger  *slog.Logger
 	Version string
+	// Join is called if the data directory is new. It has a running cluster add
+	// the node, or returns nil if the node is to start as a founder.
+	Join func(Applicant) (*api.Joined, error)
 }
 
 // Server is one running node.
@@ -29,12 +35,14 @@ type Server struct {
 	config    config.Node
 	logger    *slog.Logger
 	listeners listeners
+	secrets   secrets
 	storage   *storage
 	transport *transport.Transport
 	node      *raftnode.Node
 	catalog   *catalog.Catalog
 	space     *datadir.Space
 	http      *http.Server
+	placed    bool // in a Local cluster, which knows the members better than they do
 
 	// failed ends with the first failure of any part, and ending with that or a call to stop.
 	failed, ending context.Context
@@ -66,19 +74,22 @@ func start(cfg config.Node, options Options, listeners listeners, placement plac
 	s.logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler)).With("node", cfg.Name)
 	s.failed, s.fail = context.WithCancelCause(context.Background())
 	s.ending, s.end = context.WithCancelCause(s.failed)
-	if err := s.build(options.Version, placement); err != nil {
+	if err := s.build(options, placement); err != nil {
 		listeners.close()
 		return nil, cannotStart(cfg, err)
 	}
-	s.logger.Info("node started", "listen", listeners.client.Addr(), "peer_listen", listeners.peer.Addr(),
+	s.logger.Info("node started", "listen", listeners.client.Addr().String(), "peer_listen", listeners.peer.Addr().String(),
 		"data_dir", cfg.DataDir, "cluster_id", s.storage.dir.Identity().ClusterID, "version", options.Version)
 	go s.run()
 	return s, nil
 }
 
-func (s *Server) build(version string, placement placement) (err error) {
-	cfg := s.config
-	if s.storage, err = s.openStorage(placement.clusterID); err != nil {
+func (s *Server) build(options Options, placement placement) (err error) {
+	cfg, registry := s.config, metrics.New()
+	if s.secrets, err = readSecrets(cfg.Security, s.logger); err != nil {
+		return err
+	}
+	if s.storage, err = s.openStorage(placement.clusterID, options.Join); err != nil {
 		return err
 	}
 	identity := s.storage.dir.Identity()
@@ -89,6 +100,7 @@ func (s *Server) build(version string, placement placement) (err error) {
 		ElectionTimeout: cfg.ElectionTimeout,
 		Logger:          s.logger,
 		Incarnations:    incarnations{s.storage.dir.Peers()},
+		Key:             s.secrets.clusterKey,
 	})
 	s.node, err = raftnode.New(raftnode.Config{
 		ID:              id,
@@ -96,7 +108,7 @@ func (s *Server) build(version string, placement placement) (err error) {
 		Zone:            cfg.Zone,
 		ElectionTimeout: cfg.ElectionTimeout,
 		SnapshotEvery:   uint64(cfg.SnapshotEvery),
-		Log:             s.storage.log,
+		Log:             registry.Log(s.storage.log),
 		Saved:           s.storage.saved,
 		Machine:         s.storage.store,
 		Transport:       readdressed{s.transport, placement.peerAddresses},
@@ -112,13 +124,22 @@ func (s *Server) build(version string, placement placement) (err error) {
 		Node:         s.node,
 		Store:        s.storage.store,
 		ClusterID:    identity.ClusterID,
-		Version:      version,
+		Version:      options.Version,
 		Peers:        s.transport.Peer,
 		HistoryLimit: cfg.HistoryLimit,
 		LowSpace:     s.space.Low,
 		Logger:       s.logger,
 	})
-	s.http = httpapi.NewServer(s.catalog, httpapi.Config{Logger: s.logger})
+	registry.Report(metrics.Sources{Catalog: s.catalog, DataDir: cfg.DataDir, LowSpace: s.space.Low})
+	s.http = httpapi.NewServer(s.catalog, httpapi.Config{
+		Logger:  s.logger,
+		Metrics: registry,
+		Tokens:  s.secrets.tokens,
+		Hosts:   []string{cfg.Client.Advertise.Host, cfg.Client.Listen.Host},
+		AnyHost: !cfg.Client.Listen.Loopback(),
+	})
+	s.http.ErrorLog = log.New(httpLog{s.logger}, "", 0)
+	s.placed = placement.clusterID != ""
 	return nil
 }
 

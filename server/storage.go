@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/partmap/partmap/config"
+	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/datadir"
 	"github.com/partmap/partmap/partitionmap"
 	"github.com/partmap/partmap/raftnode"
@@ -19,22 +19,25 @@ type storage struct {
 	store *partitionmap.Store
 }
 
-// openStorage founds a cluster if the data directory is new.
-func (s *Server) openStorage(clusterID string) (*storage, error) {
+// openStorage joins or founds a cluster if the data directory is new.
+func (s *Server) openStorage(clusterID string, join func(Applicant) (*api.Joined, error)) (*storage, error) {
 	dir, err := datadir.Open(s.config.DataDir, s.config.Name)
 	if err != nil {
 		return nil, err
 	}
-	// The store reports some failures only through Fatal, and then never returns.
-	opening, opened := &storage{dir: dir}, make(chan error, 1)
-	go func() {
-		opened <- opening.open(s.config, clusterID, partitionmap.Options{Logger: s.logger, Fatal: s.fail})
-	}()
-	select {
-	case err = <-opened:
-	case <-s.failed.Done():
-		err = context.Cause(s.failed)
-	}
+	opening, options := &storage{dir: dir}, partitionmap.Options{Logger: s.logger, Fatal: s.fail}
+	err = untilFatal(s.failed, func() error {
+		if !dir.Initialized() {
+			origin, err := chooseOrigin(s.config, clusterID, join)
+			if err != nil {
+				return err
+			}
+			if err := origin.initialize(dir, options); err != nil {
+				return err
+			}
+		}
+		return opening.open(options)
+	})
 	if err != nil {
 		dir.Close()
 		return nil, err
@@ -42,17 +45,35 @@ func (s *Server) openStorage(clusterID string) (*storage, error) {
 	return opening, nil
 }
 
-func (s *storage) open(cfg config.Node, clusterID string, options partitionmap.Options) (err error) {
-	identity, founders := founding(cfg)
-	identity.ClusterID = cmp.Or(clusterID, identity.ClusterID)
-	if !s.dir.Initialized() {
-		if err := s.dir.Initialize(identity, func() error { return s.found(founders, options) }); err != nil {
+// untilFatal waits for work on a store, which reports some failures only
+// through Fatal, and then never returns. Fatal must end failed.
+func untilFatal(failed context.Context, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return err
+	case <-failed.Done():
+		return context.Cause(failed)
+	}
+}
+
+// initialize writes the first log and state, and closes them, so that every start opens them alike.
+func (o origin) initialize(dir *datadir.Dir, options partitionmap.Options) error {
+	return dir.Initialize(o.identity, func() error {
+		log, err := wal.Create(dir.LogPath(), options.Logger)
+		if err != nil {
 			return err
 		}
-	} else if len(founders) > 1 && identity.ClusterID != s.dir.Identity().ClusterID {
-		options.Logger.Warn("ignoring --cluster: the data directory belongs to a cluster that was founded otherwise; "+
-			"to found this one, start with an empty --data-dir", "data_dir", cfg.DataDir)
-	}
+		store, err := partitionmap.Open(dir.StatePath(), options)
+		if err != nil {
+			return cmp.Or(err, log.Close())
+		}
+		return cmp.Or(o.begin(log, store), log.Close(), store.Close())
+	})
+}
+
+func (s *storage) open(options partitionmap.Options) (err error) {
 	if s.log, s.saved, err = wal.Open(s.dir.LogPath(), options.Logger); err != nil {
 		return err
 	}
@@ -61,42 +82,6 @@ func (s *storage) open(cfg config.Node, clusterID string, options partitionmap.O
 		return cmp.Or(err, s.log.Close())
 	}
 	return nil
-}
-
-// founding returns what every founder derives alike from the same --cluster.
-func founding(cfg config.Node) (datadir.Identity, []raftnode.Member) {
-	founders := cfg.Founders
-	if len(founders) == 0 {
-		founders = []config.Founder{{Name: cfg.Name, PeerAddress: cfg.Peer.Advertise}}
-	}
-	identity := datadir.Identity{Name: cfg.Name, ClusterID: datadir.RandomClusterID()}
-	var members []raftnode.Member
-	var entries []string
-	for i, founder := range founders {
-		id := raftnode.ID(i + 1)
-		if founder.Name == cfg.Name {
-			identity.RaftID = uint64(id)
-		}
-		members = append(members, raftnode.Member{ID: id, Name: founder.Name, PeerAddress: founder.PeerAddress.String(), Voter: true})
-		entries = append(entries, founder.String())
-	}
-	if len(founders) > 1 {
-		identity.ClusterID = datadir.ClusterID(entries)
-	}
-	return identity, members
-}
-
-// found writes a founder's first log and state, and closes them, so that every start opens them alike.
-func (s *storage) found(founders []raftnode.Member, options partitionmap.Options) error {
-	log, err := wal.Create(s.dir.LogPath(), options.Logger)
-	if err != nil {
-		return err
-	}
-	store, err := partitionmap.Open(s.dir.StatePath(), options)
-	if err != nil {
-		return cmp.Or(err, log.Close())
-	}
-	return cmp.Or(raftnode.Found(log, store, founders), log.Close(), store.Close())
 }
 
 func (s *storage) close() error { return cmp.Or(s.log.Close(), s.store.Close(), s.dir.Close()) }

@@ -11,8 +11,6 @@ import (
 
 	etcdwal "go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/partmap/partmap/raftnode"
 )
@@ -34,14 +32,14 @@ func damaged(format string, args ...any) error {
 // Create makes an empty log in dir, which must be absent or empty, and not a
 // mount point. Otherwise the error is [fs.ErrExist].
 func Create(dir string, logger *slog.Logger) (*Log, error) {
-	if err := create(dir); err != nil {
+	if err := create(dir, logger); err != nil {
 		return nil, fmt.Errorf("create the Raft log in %s: %w", dir, err)
 	}
 	log, _, err := Open(dir, logger)
 	return log, err
 }
 
-func create(dir string) error {
+func create(dir string, logger *slog.Logger) error {
 	setSegmentSize()
 	// etcd would delete whatever is there.
 	if files, err := os.ReadDir(dir); len(files) > 0 {
@@ -49,7 +47,7 @@ func create(dir string) error {
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	writer, err := etcdwal.Create(quietLogger(), dir, []byte(formatName))
+	writer, err := etcdwal.Create(etcdLogger(logger), dir, []byte(formatName))
 	if err != nil {
 		return err
 	}
@@ -84,7 +82,7 @@ func open(dir string, logger *slog.Logger) (*Log, raftnode.Saved, error) {
 		return nil, raftnode.Saved{}, err
 	}
 	// At the highest index etcd opens only the newest segment, and keeps no entries.
-	writer, err := etcdwal.Open(quietLogger(), dir, &walpb.Snapshot{Index: new(uint64(math.MaxUint64))})
+	writer, err := etcdwal.Open(etcdLogger(logger), dir, &walpb.Snapshot{Index: new(uint64(math.MaxUint64))})
 	if err != nil {
 		return nil, raftnode.Saved{}, err
 	}
@@ -129,11 +127,3 @@ func zeroFrom(path string, offset int64) error {
 	}
 	return os.Truncate(path, max(offset, etcdwal.SegmentSizeBytes))
 }
-
-// quietLogger neither prints nor panics. etcd panics only while cleaning up
-// after an error that it then returns.
-func quietLogger() *zap.Logger { return zap.NewNop().WithOptions(zap.WithPanicHook(carryOn{})) }
-
-type carryOn struct{}
-
-func (carryOn) OnWrite(*zapcore.CheckedEntry, []zapcore.Field) {}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/client"
+	"github.com/partmap/partmap/config"
+	"github.com/partmap/partmap/server"
+)
+
+// joinRound is how long one request of a new node keeps trying. A founder that
+// gets no answer in that time takes it that its cluster is not running yet.
+const joinRound = 3 * time.Second
+
+// joiner asks a running cluster to add a node whose data directory is new.
+type joiner struct {
+	node              config.Node
+	tokenFile, caFile string
+	logger            *slog.Logger
+}
+
+// join returns nil, and no error, if the node is to start as a founder.
+func (j joiner) join(ctx context.Context, self server.Applicant) (*api.Joined, error) {
+	// Read only now, so that a restart needs neither the token nor the cluster.
+	flags := clientFlags{endpoints: j.node.Join, timeout: joinRound, tokenFile: j.tokenFile, caFile: j.caFile}
+	c, err := flags.connect()
+	if err != nil {
+		return nil, usageErrorf("--join: %w", err)
+	}
+	defer c.Close()
+	waiting, cancel := context.WithTimeout(ctx, j.node.JoinTimeout)
+	defer cancel()
+	for round := 0; ; round++ {
+		joined, err := j.ask(waiting, c, self, round == 0)
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case err == nil:
+			return joined, nil
+		case !errors.Is(err, client.ErrUnavailable) && !errors.Is(err, client.ErrOutcomeUnknown):
+			return nil, explainRefusal(err)
+		case waiting.Err() != nil:
+			return nil, fmt.Errorf("no cluster took it within %v: %w; check that --join lists the client addresses of a running cluster, and start it again",
+				j.node.JoinTimeout, err)
+		case round == 0:
+			j.logger.Warn("waiting for the cluster to join", "error", err, "limit", j.node.JoinTimeout.String())
+		}
+	}
+}
+
+func (j joiner) ask(ctx context.Context, c *client.Client, self server.Applicant, first bool) (*api.Joined, error) {
+	mayFound := len(j.node.Founders) > 0
+	cluster, err := c.Cluster(ctx)
+	if mayFound && first && errors.Is(err, client.ErrUnavailable) { // later, a cluster has been seen
+		j.logger.Info("starting as a founder, since no cluster answers at --join", "error", err)
+		return nil, nil
+	}
+	// That node's view may lack a removal that was just made.
+	if err == nil && cluster.Leader != "" {
+		if err = c.Ready(ctx); err == nil {
+			cluster, err = c.Cluster(ctx)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	// A learner of this name and address is this node, killed while it joined.
+	for _, member := range cluster.Members {
+		if member.Name != self.Name || !member.Voter && member.PeerAddress == self.PeerAddress {
+			continue
+		}
+		if status, err := c.Status(ctx); err != nil || mayFound && status.ClusterID == self.ClusterID && member.ID == self.ID {
+			return nil, err
+		}
+		return nil, api.Errorf(api.Conflict, `the cluster has a member %s already, at %s; if this node replaces it, run "partmap member remove %[1]s" first, and otherwise choose another --name`,
+			member.Name, member.PeerAddress)
+	}
+	if j.node.Peer.Advertise.Loopback() && !slices.ContainsFunc(cluster.Members, mayBeOnLoopback) {
+		return nil, api.Errorf(api.InvalidRequest, "the other members could not reach this node at %s, which is loopback; give --peer-advertise", self.PeerAddress)
+	}
+	joined, err := c.AddMember(ctx, self.NewMember)
+	if err != nil {
+		return nil, err
+	}
+	j.logger.Info("joined as a learner, and will vote once caught up", "cluster_id", joined.ClusterID, "members", len(joined.Members))
+	return &joined, nil
+}
+
+func mayBeOnLoopback(member api.Member) bool {
+	address, err := config.ParseAddress("", member.PeerAddress)
+	return err != nil || address.Loopback()
+}
+
+func explainRefusal(err error) error {
+	if errors.Is(err, api.Conflict) || errors.Is(err, api.InvalidRequest) {
+		return err
+	}
+	return fmt.Errorf("--join: %w; it takes client addresses, and a secured cluster needs --ca-file, and --token-file with an admin token", err)
+}
