@@ -1,8 +1,12 @@
 package httpapi_test
 
 import (
+	"context"
 	"fmt"
+	"net/http/httptest"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -116,6 +120,7 @@ func TestHolderThatOutstayedItsLockIsFenced(t *testing.T) {
 	} {
 		r.do(line, body+fence(a)+"}").want(412, "fenced").at(int(b.Token))
 	}
+	r.do("POST /v1/changes", `{"changes":[{"partition":"p9","owner":"s2"}],"atomic":false,`+fence(a)+"}").want(412, "fenced")
 	r.do("POST /v1/changes", `{"changes":[{"partition":"p9","owner":"s2"}],`+fence(b)+"}").want(200, `"changed":1`)
 }
 
@@ -145,6 +150,52 @@ func TestWaiterGetsAFullTTLAndOneThatLeftGetsNothing(t *testing.T) {
 	if r.lock("C", "1h"); time.Since(released) < time.Second {
 		t.Errorf("B had the lock for under %v", time.Since(released))
 	}
+}
+
+func TestMinorityGetsAnErrorAndNeverALock(t *testing.T) {
+	t.Parallel()
+	cluster := startThree(t)
+	a, b := newUser(t, cluster.Addresses()[0]), newUser(t, cluster.Addresses()[1])
+	grant := parse[api.LockGrant](t, a.do("POST /v1/locks/held?timeout=60s", `{"ttl":"1h"}`).want(201).body)
+	b.do("PUT /v1/leases/"+grant.Lease+"?timeout=60s", "").want(200).at(1)
+	must(t, cluster.StopNode("A"))
+	must(t, cluster.StopNode("C"))
+	for _, line := range []string{
+		"POST /v1/locks/free?", "POST /v1/locks/held?wait=60s&", "GET /v1/locks/held?", "PUT /v1/leases/" + grant.Lease + "?",
+		"POST /v1/servers/s4/lease?", "POST /v1/rebalance?", "DELETE /v1/cluster/members/A?", "GET /v1/backup?",
+	} {
+		if got := b.do(line+"timeout=50ms", ""); got.status != 503 && got.status != 504 || strings.Contains(got.body, grant.Lease) {
+			t.Errorf("%s: got %d %s", line, got.status, got.body)
+		}
+	}
+	b.do("HEAD /v1/backup?consistency=stale", "").want(200).at(1)
+	b.do("GET /metrics", "").want(200, "partmap_leases 1\n")
+}
+
+func TestRenewalGetsThroughWhileTheNodeShedsLoad(t *testing.T) {
+	t.Parallel()
+	r := start(t, options{})
+	lease := r.lease("s4", "1h")
+	// The flood needs no sockets. Each request waits for a revision that never comes.
+	var flood sync.WaitGroup
+	var shed atomic.Bool
+	ctx, ebb := context.WithCancel(t.Context())
+	defer flood.Wait()
+	defer ebb()
+	for range 4096 + 1 {
+		flood.Go(func() {
+			request := r.request("GET /v1/partitions/p7?consistency=stale&min_revision=99&timeout=60s", "")
+			answer := httptest.NewRecorder()
+			if r.server.Handler.ServeHTTP(answer, request.WithContext(ctx)); answer.Code == 429 {
+				shed.Store(true)
+			}
+		})
+	}
+	eventually(t, "the node sheds load", shed.Load)
+	r.do("PUT /v1/partitions/p7", "s4").want(429, "4096")
+	r.do("PUT "+lease, "").want(200)
+	r.do("GET /metrics", "").want(200, `partmap_http_refusals_total{code="overloaded"} 2`)
+	r.do("DELETE "+lease, "").want(204)
 }
 
 func TestLimitedTokenUsesOnlyLocksNamedForItsMaps(t *testing.T) {

@@ -19,10 +19,12 @@ import (
 
 	"github.com/partmap/partmap/auth"
 	"github.com/partmap/partmap/catalog"
+	"github.com/partmap/partmap/config"
 	"github.com/partmap/partmap/httpapi"
 	"github.com/partmap/partmap/metrics"
 	"github.com/partmap/partmap/partitionmap"
 	"github.com/partmap/partmap/raftnode"
+	"github.com/partmap/partmap/server"
 	"github.com/partmap/partmap/wal"
 )
 
@@ -104,6 +106,16 @@ func start(t testing.TB, options options) *rig {
 	r.user = newUser(t, listener.Addr().String())
 	r.do("GET /readyz?timeout=60s", "").want(200)
 	return r
+}
+
+// startThree starts whole nodes A, B and C.
+func startThree(t *testing.T) *server.Local {
+	settings := config.Defaults()
+	settings.Listen, settings.PeerListen, settings.DataDir = "127.0.0.1:0", "127.0.0.1:0", t.TempDir()
+	cluster := value(server.StartLocal(server.LocalOptions{Template: value(settings.Resolve()), Nodes: 3}))
+	t.Cleanup(func() { must(t, cluster.Stop()) })
+	must(t, cluster.Ready(t.Context()))
+	return cluster
 }
 
 func (r *rig) makeTokens(t testing.TB, tokens []auth.Token) *auth.File {

@@ -12,8 +12,6 @@ import (
 	"github.com/tmaxmax/go-sse"
 
 	"github.com/partmap/partmap/api"
-	"github.com/partmap/partmap/config"
-	"github.com/partmap/partmap/server"
 )
 
 // watch reads a stream with an independent client, and only when it is asked to.
@@ -200,11 +198,7 @@ func TestWatcherThatStoppedReadingDelaysNobody(t *testing.T) {
 
 func TestWatchResumesOnAnotherNodeAndEndsWithoutAMajority(t *testing.T) {
 	t.Parallel()
-	settings := config.Defaults()
-	settings.Listen, settings.PeerListen, settings.DataDir = "127.0.0.1:0", "127.0.0.1:0", t.TempDir()
-	cluster := value(server.StartLocal(server.LocalOptions{Template: value(settings.Resolve()), Nodes: 3}))
-	t.Cleanup(func() { must(t, cluster.Stop()) })
-	must(t, cluster.Ready(t.Context()))
+	cluster := startThree(t)
 	a, b := newUser(t, cluster.Addresses()[0]), newUser(t, cluster.Addresses()[1])
 
 	must(t, cluster.StopNode("B"))
