@@ -1,0 +1,109 @@
+// The map's card: its heading, its cells, and pointing at them by mouse or keyboard.
+
+import { byId, callout, empty, h, render } from "./dom.js";
+import { count, number, sentence } from "./format.js";
+import { frame, layOut, paint } from "./paint.js";
+import { go, href, route } from "./route.js";
+
+const canvas = byId("cells");
+const backdrop = document.createElement("canvas"); // the cells without their frames
+const dark = matchMedia("(prefers-color-scheme: dark)");
+
+let cells = [];
+let layout = null;
+let painted = { model: null, state: "" };
+let selected = -1; // these two count cells, not partitions
+let cursor = -1;
+
+export function showMap(model, problem) {
+  const missing = ["map_not_found", "forbidden", "invalid_request"].includes(problem?.code);
+  const shown = !missing && model.size > 0;
+  render(byId("map-head"),
+    h("h2", { id: "map-title" }, model.name),
+    model.map && !missing && h("p", { class: "quiet small" }, describe(model)));
+  render(byId("map-message"), missing ? empty("This map cannot be shown", sentence(problem.message)) : message(model));
+  byId("plan").hidden = byId("grid").hidden = !shown;
+  if (!shown) return;
+  render(byId("legend"), key("unowned", model.unowned, "unowned"), key("handoff", model.handoffs, "in handoff"));
+
+  const state = [model.version, location.hash, canvas.clientWidth, devicePixelRatio, dark.matches].join();
+  if (painted.model === model && painted.state === state) return;
+  painted = { model, state };
+  cells = model.cells();
+  layout = layOut(cells.length, canvas.clientWidth);
+  const { partition, from, server, only } = route();
+  paint(backdrop, layout, cells, (cell) => {
+    if (server) return cell.owner === server || cell.target === server;
+    if (only) return only === "handoff" ? cell.target !== null : cell.owner === null || cell.gaps;
+    return true;
+  });
+  selected = Math.floor(cells.indexOf(model.cell(partition ?? from)) / layout.each);
+  point(Math.min(cursor, layout.count - 1));
+}
+
+function describe({ map, size, revision }) {
+  const failover = { in_sync: "fails over to in-sync standbys", any: "fails over to any server" }[map.failover];
+  return [count(size, "partition"), map.partitions && `keys by ${map.hash}`, failover, `revision ${revision}`].filter(Boolean).join(" · ");
+}
+
+function message({ map, name, size }) {
+  if (!map) return empty("Loading the map…");
+  if (size === 0) {
+    const command = `partmap set p0 s1${name === "default" ? "" : ` --map ${name}`}`;
+    return empty("No partitions yet", "They appear here as they are written. Try ", h("code", {}, command));
+  }
+  return Boolean(map.failover_paused) &&
+    callout("warn", "Failover is paused.", "Too many servers are down at once, so nothing moves until they return or you rebalance.");
+}
+
+const key = (only, n, text) =>
+  h(n > 0 ? "a" : "span", { href: n > 0 && href({ only }) }, h("span", { class: `swatch ${only}` }), `${number(n)} ${text}`);
+
+function point(index) {
+  cursor = index;
+  [canvas.width, canvas.height] = [layout.width, layout.height];
+  canvas.getContext("2d").drawImage(backdrop, 0, 0);
+  for (const framed of [selected, cursor]) {
+    if (framed >= 0) frame(canvas, layout, framed);
+  }
+  render(byId("readout"), readout());
+}
+
+function readout() {
+  const { each } = layout;
+  if (cursor < 0) return each > 1 ? `Each cell is ${each} partitions, coloured by their commonest owner.` : "Choose a partition to see its record and history.";
+  const [first, last] = [cells[cursor * each], cells[Math.min((cursor + 1) * each, cells.length) - 1]];
+  if (each > 1) return `${first.name} to ${last.name}`;
+  return `${first.name} ${first.owner ? `is owned by ${first.owner}` : "is unowned"}${first.target ? `, in handoff to ${first.target}` : ""}`;
+}
+
+function openCell(index) {
+  if (index < 0) return;
+  const { name } = cells[index * layout.each];
+  go(layout.each > 1 ? { from: name, count: layout.each } : { partition: name });
+}
+
+function under({ offsetX, offsetY }) {
+  const [column, row] = [offsetX, offsetY].map((offset) => Math.floor((offset * layout.scale) / layout.side));
+  const index = row * layout.columns + column;
+  return column < layout.columns && index < layout.count ? index : -1;
+}
+
+canvas.onpointermove = (event) => {
+  if (under(event) !== cursor) point(under(event));
+};
+canvas.onpointerleave = canvas.onblur = () => point(-1);
+canvas.onclick = (event) => openCell(under(event));
+canvas.onfocus = () => point(Math.max(cursor, selected, 0));
+canvas.onkeydown = (event) => {
+  const { columns, count: all } = layout;
+  const step = {
+    ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns,
+    PageUp: -10 * columns, PageDown: 10 * columns, Home: -all, End: all,
+  }[event.key];
+  if (event.altKey || event.metaKey) return;
+  if (step) point(Math.max(0, Math.min(all - 1, cursor + step)));
+  else if (event.key === "Enter" || event.key === " ") openCell(cursor);
+  else return;
+  event.preventDefault();
+};

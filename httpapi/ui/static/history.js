@@ -1,0 +1,63 @@
+// Reading past changes, and showing any change with who made it and why.
+
+import { mapPath, open } from "./api.js";
+import { h } from "./dom.js";
+import { number, when } from "./format.js";
+import { partitionLink, serverLink } from "./route.js";
+
+const maxNamed = 3; // of one revision's changes
+const maxText = 1 << 20;
+
+// summarise keeps of a revision only what a row shows.
+export function summarise({ revision, time, actor, reason, map, servers = [], changes }) {
+  const all = [...servers, ...(changes ?? [])];
+  return { revision, time, actor, reason, settings: Boolean(map), named: all.slice(0, maxNamed), others: all.length - maxNamed };
+}
+
+// readHistory returns revisions, newest first, and where the next page starts.
+export async function readHistory(map, query) {
+  const { entries, next, cut } = await readPage(await open("GET", mapPath(map, "history"), { query: { ...query, consistency: "stale" } }));
+  const revisions = Array.from(Map.groupBy(entries, (entry) => entry.revision).values(), (changes) => summarise({ ...changes[0], changes }));
+  if (cut) revisions.at(-1).cut = true;
+  return { revisions, next };
+}
+
+// A page holds whole revisions, and one may have a million entries, so this stops early.
+async function readPage(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let text = "";
+  while (text.length < maxText) {
+    const { value, done } = await reader.read();
+    if (done) return JSON.parse(text);
+    text += value;
+  }
+  await reader.cancel();
+  // Only an entry starts like this: inside a string, the quotes would be escaped.
+  return { ...JSON.parse(`${text.slice(0, text.lastIndexOf(',{"revision":'))}]}`), cut: true };
+}
+
+// changeList leaves out the partition's name if all rows are about one.
+export const changeList = (revisions, { ofOne = false } = {}) =>
+  h("ol", { class: "changes" }, revisions.map(({ revision, time, actor, reason, settings, named, others, cut }) =>
+    h("li", {},
+      h("p", { class: "what" },
+        settings && h("span", {}, "The map's settings changed"),
+        named.map((change) => h("span", {}, change.server ? serverChange(change) : [!ofOne && [partitionLink(change.partition), " "], partitionChange(change)])),
+        (cut || others > 0) && h("span", { class: "quiet" }, cut ? "and many more" : `and ${number(others)} more`)),
+      h("time", { datetime: time }, when(time)),
+      h("p", { class: "why" }, reason !== "" && reason != null && [h("bdi", {}, reason), " · "], actor ? `by ${actor} · ` : "", `revision ${revision}`))));
+
+const quiet = (text) => h("span", { class: "quiet" }, text);
+
+function partitionChange({ previous_owner, record }) {
+  if (!record) return quiet("deleted");
+  if (record.handoff) return [quiet(`${record.handoff.phase} a handoff to `), serverLink(record.handoff.to)];
+  if (record.owner === previous_owner) return record.owner ? [quiet("updated, still on "), serverLink(record.owner)] : quiet("written, unowned");
+  if (!previous_owner) return [quiet("given to "), serverLink(record.owner)];
+  return [quiet("moved from "), serverLink(previous_owner), quiet(" to "), serverLink(record.owner)];
+}
+
+function serverChange({ server, record }) {
+  if (!record) return [serverLink(server), quiet(" removed")];
+  return [serverLink(server), quiet(` is ${record.state}${record.live === null ? "" : record.live ? " and live" : " and down"}`)];
+}

@@ -1,0 +1,140 @@
+// One map as the watch has shown it. Of a partition it keeps only what a cell
+// shows, so that a million fit; the rest is read when someone looks.
+
+import { byKey, sortKey, sortNames } from "./format.js";
+
+const toCell = ({ partition, owner, handoff }) => ({ name: partition, owner, target: handoff?.to ?? null, key: null });
+
+export class Model {
+  map = null; // its settings, once loaded
+  revision = 0;
+  version = 0; // rises with every change
+  handoffs = 0;
+  #byName = new Map();
+  #ordered = [];
+  #added = []; // not yet in order
+  #removed = false;
+  #registered = new Map();
+  #owned = new Map(); // by server, or null
+  #planned = new Map(); // the same, with each handoff at its target
+  #servers = null;
+  #pages = null;
+
+  constructor(name) {
+    this.name = name;
+  }
+
+  get size() {
+    return this.#byName.size;
+  }
+
+  get unowned() {
+    return this.#owned.get(null) ?? 0;
+  }
+
+  // addPage changes nothing until the last page is in.
+  addPage({ page, last, revision, map, servers = [], partitions }) {
+    if (page === 1) this.#pages = { map, servers, cells: [] };
+    for (const record of partitions) this.#pages.cells.push(toCell(record));
+    if (!last) return;
+    this.map = this.#pages.map;
+    this.#registered = new Map(this.#pages.servers.filter((s) => s.registered).map((s) => [s.server, s]));
+    [this.#ordered, this.#added, this.#pages, this.handoffs] = [this.#pages.cells, [], null, 0];
+    for (const index of [this.#byName, this.#owned, this.#planned]) index.clear();
+    for (const cell of this.#ordered) {
+      this.#byName.set(cell.name, cell);
+      this.#count(cell, 1);
+    }
+    this.#advance(revision);
+  }
+
+  apply({ revision, map, servers = [], changes }) {
+    this.map = map ?? this.map;
+    for (const { server, record } of servers) {
+      if (record?.registered) this.#registered.set(server, record);
+      else this.#registered.delete(server);
+    }
+    for (const { partition, record } of changes ?? []) {
+      let cell = this.#byName.get(partition);
+      if (cell) this.#count(cell, -1);
+      if (!record) {
+        this.#removed = this.#byName.delete(partition) || this.#removed;
+        continue;
+      }
+      if (cell) {
+        [cell.owner, cell.target] = [record.owner, record.handoff?.to ?? null];
+      } else {
+        this.#byName.set(partition, (cell = toCell(record)));
+        this.#added.push(cell);
+      }
+      this.#count(cell, 1);
+    }
+    this.#advance(revision);
+  }
+
+  #advance(revision) {
+    this.revision = revision;
+    this.version++;
+    this.#servers = null;
+  }
+
+  #count({ owner, target }, step) {
+    add(this.#owned, owner, step);
+    add(this.#planned, target ?? owner, step);
+    if (target) this.handoffs += step;
+  }
+
+  cell(name) {
+    return this.#byName.get(name);
+  }
+
+  // cells returns all partitions in natural order.
+  cells() {
+    if (this.#added.length > 0) {
+      this.#ordered = this.#ordered.concat(this.#added);
+      for (const cell of this.#ordered) cell.key ??= sortKey(cell.name);
+      this.#ordered.sort(byKey);
+      this.#added = [];
+    }
+    if (this.#removed) {
+      this.#ordered = this.#ordered.filter((cell) => this.#byName.get(cell.name) === cell);
+      this.#removed = false;
+    }
+    return this.#ordered;
+  }
+
+  // first returns up to limit cells that pass the test.
+  first(limit, test) {
+    const found = [];
+    for (const cell of this.cells()) {
+      if (test(cell) && found.push(cell) === limit) break;
+    }
+    return found;
+  }
+
+  // servers returns those that are registered or hold something, each with the
+  // share that a plan would aim at.
+  servers() {
+    if (this.#servers) return this.#servers;
+    const names = new Set([...this.#registered.keys(), ...this.#owned.keys(), ...this.#planned.keys()]);
+    names.delete(null);
+    const servers = sortNames(names).map((server) => ({
+      server, weight: 1, state: "active", registered: false, live: null,
+      ...this.#registered.get(server),
+      partitions: this.#owned.get(server) ?? 0,
+    }));
+    const planned = (s) => this.#planned.get(s.server) ?? 0;
+    const keeps = (s) => s.state === "cordoned";
+    const eligible = (s) => s.state === "active" && s.live !== false && (s.registered || (this.#registered.size === 0 && planned(s) > 0));
+    const pool = servers.filter(keeps).reduce((rest, s) => rest - planned(s), this.size);
+    const weights = servers.filter(eligible).reduce((sum, s) => sum + s.weight, 0);
+    for (const s of servers) s.share = keeps(s) ? planned(s) : eligible(s) ? (pool * s.weight) / weights : 0;
+    return (this.#servers = servers);
+  }
+}
+
+function add(counts, key, step) {
+  const sum = (counts.get(key) ?? 0) + step;
+  if (sum === 0) counts.delete(key);
+  else counts.set(key, sum);
+}

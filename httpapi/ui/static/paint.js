@@ -1,0 +1,152 @@
+// Lays partitions out as cells, and paints them.
+
+import { colorOf } from "./colors.js";
+
+const maxCells = 100_000; // beyond it, a cell stands for several partitions
+const maxSide = 112;
+const maxHeight = 440;
+const labelledSide = 46;
+const drawnSide = 7; // smaller cells are pixels of one image
+const markSide = 8; // the least at which a mark can be told apart
+const labelInk = "#14171c";
+const faded = 0.18;
+
+// layOut measures in the screen's own pixels, so that small cells stay sharp.
+export function layOut(partitions, cssWidth) {
+  const scale = devicePixelRatio;
+  const width = Math.floor(cssWidth * scale);
+  const each = Math.ceil(partitions / maxCells);
+  const count = Math.ceil(partitions / each);
+  let side = Math.max(1, Math.min(Math.floor(maxSide * scale), Math.round(Math.sqrt((width * maxHeight * scale) / count))));
+  const columns = Math.max(1, side < drawnSide * scale ? Math.floor(width / side) : Math.round(width / side));
+  if (side >= drawnSide * scale) side = width / columns;
+  const rows = Math.ceil(count / columns);
+  return { scale, width, height: Math.ceil(rows * side), each, count, side, columns, rows };
+}
+
+// summarise returns one cell for several: their commonest owner, and any mark among them.
+export function summarise(cells, start, each) {
+  if (each === 1) return cells[start];
+  const end = Math.min(start + each, cells.length);
+  const summary = { owner: null, target: null, gaps: false };
+  let most = 0;
+  for (let i = start; i < end; i++) {
+    const { owner, target } = cells[i];
+    summary.target ??= target;
+    summary.gaps ||= owner === null;
+    let same = 0;
+    for (let j = i; j < end && owner !== null && most < end - i; j++) same += cells[j].owner === owner;
+    if (same > most) [most, summary.owner] = [same, owner];
+  }
+  return summary;
+}
+
+// paint fades the cells that fail the test.
+export function paint(canvas, layout, cells, stands) {
+  const { scale, side, columns, count, each } = layout;
+  [canvas.width, canvas.height] = [layout.width, layout.height];
+  const pen = canvas.getContext("2d");
+  const page = getComputedStyle(document.body);
+  const theme = { ink: page.color, paper: page.backgroundColor, font: page.fontFamily };
+  const shown = Array.from({ length: count }, (_, i) => summarise(cells, i * each, each));
+  if (side < drawnSide * scale) return paintPixels(pen, layout, shown, stands, theme);
+  const gap = Math.round(Math.min(6 * scale, Math.max(1, side / 12)));
+  const step = (layout.width + gap) / columns;
+  shown.forEach((cell, i) => {
+    pen.globalAlpha = stands(cell) ? 1 : faded;
+    const [x, y] = [Math.round((i % columns) * step), Math.round(Math.floor(i / columns) * side)];
+    paintCell(pen, cell, x, y, Math.round((i % columns + 1) * step) - x - gap, Math.round(side - gap), scale, theme);
+  });
+  pen.globalAlpha = 1;
+}
+
+function paintCell(pen, { name, owner, target }, x, y, width, height, scale, theme) {
+  const labelled = width >= labelledSide * scale;
+  pen.beginPath();
+  if (owner) {
+    pen.roundRect(x, y, width, height, width / 11);
+    pen.fillStyle = colorOf(owner).css;
+    pen.fill();
+  } else {
+    pen.roundRect(x + scale / 2, y + scale / 2, width - scale, height - scale, width / 11);
+    pen.moveTo(x + width * (labelled ? 0.6 : 0.2), y + height * (labelled ? 0.97 : 0.8));
+    pen.lineTo(x + width * (labelled ? 0.97 : 0.8), y + height * (labelled ? 0.6 : 0.2));
+    [pen.strokeStyle, pen.lineWidth] = ["#8b919b", scale];
+    pen.stroke();
+  }
+  pen.fillStyle = owner ? labelInk : theme.ink;
+  if (!labelled) {
+    if (target) arrow(pen, x + width / 2, y + height / 2, Math.max(width / 2, drawnSide * scale - 2)).fill();
+    return;
+  }
+  const size = Math.min(15 * scale, width / 4.4);
+  const margin = size * 0.7;
+  pen.font = `600 ${size}px ${theme.font}`;
+  pen.fillText(shorten(pen, name, width - 2 * margin), x + margin, y + margin + size * 0.85);
+  pen.font = `${size * 0.88}px ${theme.font}`;
+  pen.fillText(shorten(pen, owner ?? "", width - 2 * margin - (target ? size : 0)), x + margin, y + height - margin);
+  if (target) arrow(pen, x + width - margin - size * 0.3, y + height - margin - size * 0.33, size * 0.8).fill();
+}
+
+function paintPixels(pen, { scale, side, columns, rows }, shown, stands, theme) {
+  const image = new ImageData(columns, rows);
+  // Marks are larger than such cells, so each patch of the canvas gets one at most.
+  const patch = markSide * scale;
+  const [gaps, handoffs] = [new Set(), new Set()];
+  const patchOf = (i) => (Math.floor((Math.floor(i / columns) * side) / patch) << 16) | Math.floor(((i % columns) * side) / patch);
+  shown.forEach((cell, i) => {
+    const stood = stands(cell);
+    if (cell.owner) {
+      image.data.set(colorOf(cell.owner).rgb, 4 * i);
+      image.data[4 * i + 3] = stood ? 255 : 255 * faded;
+    }
+    if (stood && (!cell.owner || cell.gaps)) gaps.add(patchOf(i));
+    if (stood && cell.target) handoffs.add(patchOf(i));
+  });
+  const pixels = new OffscreenCanvas(columns, rows);
+  pixels.getContext("2d").putImageData(image, 0, 0);
+  pen.imageSmoothingEnabled = false;
+  pen.drawImage(pixels, 0, 0, columns * side, rows * side);
+
+  const corner = (mark) => [(mark & 0xffff) * patch, (mark >> 16) * patch];
+  [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = [theme.ink, theme.ink, scale * 0.75];
+  for (const [x, y] of Array.from(gaps, corner)) {
+    pen.beginPath();
+    pen.moveTo(x, y + patch);
+    pen.lineTo(x + patch, y);
+    pen.stroke();
+  }
+  [pen.strokeStyle, pen.lineWidth] = [theme.paper, scale];
+  for (const [x, y] of Array.from(handoffs, corner)) {
+    arrow(pen, x + patch / 2, y + patch / 2, patch).fill();
+    pen.stroke();
+  }
+}
+
+function arrow(pen, x, y, size) {
+  pen.beginPath();
+  pen.moveTo(x - size * 0.4, y - size / 2);
+  pen.lineTo(x + size * 0.5, y);
+  pen.lineTo(x - size * 0.4, y + size / 2);
+  pen.closePath();
+  return pen;
+}
+
+// shorten keeps the end of a name, where names tend to differ.
+function shorten(pen, text, width) {
+  const needed = pen.measureText(text).width;
+  return needed <= width ? text : `…${text.slice(-Math.max(1, Math.floor((text.length * width) / needed) - 2))}`;
+}
+
+// frame outlines one cell, or the place of one that is too small to outline.
+export function frame(canvas, { scale, side, columns, width }, index) {
+  const pen = canvas.getContext("2d");
+  const gap = side < drawnSide * scale ? 0 : Math.round(Math.min(6 * scale, Math.max(1, side / 12)));
+  const step = gap ? (width + gap) / columns : side;
+  const grow = Math.max(-scale, (12 * scale - side) / 2);
+  const [x, y] = [(index % columns) * step - grow, Math.floor(index / columns) * side - grow];
+  [pen.strokeStyle, pen.lineWidth] = [getComputedStyle(document.body).color, 2 * scale];
+  pen.beginPath();
+  pen.roundRect(x, y, step - gap + 2 * grow, side - gap + 2 * grow, side / 13);
+  pen.stroke();
+}

@@ -1,0 +1,20 @@
+// What is being looked at lives in the address, such as #map=orders&partition=p7,
+// so it can be shared, and Back works.
+
+import { colorOf } from "./colors.js";
+import { h } from "./dom.js";
+
+export const route = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+export const href = (selection) => `#${new URLSearchParams({ map: route().map ?? "default", ...selection })}`;
+
+export function go(selection) {
+  location.hash = href(selection);
+}
+
+export const swatch = (server) => h("span", { class: "swatch", "--color": colorOf(server).css });
+
+export const partitionLink = (partition) => h("a", { class: "name", href: href({ partition }) }, partition);
+
+export const serverLink = (server) =>
+  server ? h("a", { class: "name", href: href({ server }) }, swatch(server), server) : h("span", { class: "quiet" }, "nobody");
