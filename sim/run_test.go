@@ -81,17 +81,24 @@ func runSeed(seed uint64, trace io.Writer) (err error) {
 	defer r.Close()
 
 	r.stormy = true
-	r.startClients()
-	r.startWatchers()
 	r.startChores()
 	r.startFaults()
+	var checks []func()
+	if random.IntN(3) == 0 {
+		checks = append(checks, r.startPlacement().checkLeasesEnd)
+	} else {
+		r.startClients()
+		r.startWatchers()
+		checks = append(checks, r.checkWatched, r.checkHistory)
+	}
 	r.RunFor(stormLength)
 
 	r.calm()
 	r.checkProgress()
+	for _, check := range checks {
+		check()
+	}
 	r.checkStates()
-	r.checkWatched()
-	r.checkHistory()
 	return r.Err()
 }
 
