@@ -1,8 +1,8 @@
 // Package catalog is the replicated map as Go methods. It turns writes into
-// commands, makes reads wait for a majority, feeds watchers, and runs the
-// leader's chores. It knows nothing of HTTP, and trusts its caller to have
-// checked names and limits. A Catalog is safe for concurrent use. The package
-// is not promised to other Go programs.
+// commands, makes reads wait for a majority, feeds watchers, judges changes of
+// membership, times leases, and runs the leader's chores. It knows nothing of
+// HTTP, and trusts its caller to have checked names and limits. A Catalog is
+// safe for concurrent use. The package is not promised to other Go programs.
 package catalog
 
 import (
@@ -37,7 +37,8 @@ type Config struct {
 	// HistoryLimit is how many partition changes to keep while this node leads.
 	// The default is partitionmap.DefaultHistory.
 	HistoryLimit int
-	// LowSpace, while true, refuses users' writes. It is asked on every write.
+	// LowSpace, while true, refuses users' writes, but for renewing and ending
+	// leases. It is asked on every write.
 	LowSpace func() bool
 	Logger   *slog.Logger
 }
@@ -49,8 +50,11 @@ type Catalog struct {
 	store  *partitionmap.Store
 	feed   *feed
 	// paging builds one page of history at a time: each may hold a huge revision.
-	paging   sync.Mutex
-	counters counters
+	paging sync.Mutex
+	// backups and plans hold one item for each that is under way.
+	backups, plans chan struct{}
+	lines          lines
+	counters       counters
 
 	serving context.Context // until Drain
 	drain   context.CancelFunc
@@ -59,7 +63,7 @@ type Catalog struct {
 // AsOf is the revision that an answer reflects. A refusal may reflect none.
 type AsOf = api.Optional[api.Revision]
 
-// New returns a catalog. Watches and chores need [Catalog.Run].
+// New returns a catalog. Watches, leases and chores need [Catalog.Run].
 func New(config Config) *Catalog {
 	if config.Peers == nil {
 		config.Peers = func(raftnode.ID) (bool, uint64) { return false, 0 }
@@ -74,6 +78,7 @@ func New(config Config) *Catalog {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
 	c := &Catalog{config: config, node: config.Node, store: config.Store, feed: newFeed(config.Store)}
+	c.backups, c.plans = make(chan struct{}, maxBackups), make(chan struct{}, maxPlans)
 	c.serving, c.drain = context.WithCancel(context.Background())
 	return c
 }
@@ -84,6 +89,8 @@ func (c *Catalog) Run(ctx context.Context) error {
 	defer c.Drain()
 	var loops sync.WaitGroup
 	loops.Go(func() { c.runChores(ctx) })
+	loops.Go(func() { c.runKeeper(ctx) })
+	loops.Go(func() { c.runVerifier(ctx) })
 	loops.Go(func() { c.feed.follow(ctx) })
 	loops.Go(func() { c.feed.confirm(ctx, c.barrier) })
 	loops.Wait()

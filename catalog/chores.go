@@ -14,26 +14,37 @@ import (
 const choreInterval = 250 * time.Millisecond
 
 func (c *Catalog) runChores(ctx context.Context) {
-	ticker := time.NewTicker(choreInterval)
-	defer ticker.Stop()
 	var clock keyClock
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for pause(ctx, choreInterval) {
 		c.counters.observe(c.node.Status())
 		// One small step at a time, so that users' writes go in between.
-		for chore := c.nextChore(&clock); chore != nil; chore = c.nextChore(&clock) {
-			if _, _, err := c.propose(ctx, Write{Timeout: api.DefaultTimeout}, chore); err != nil {
-				if _, expected := errors.AsType[*api.Problem](err); !expected {
-					c.config.Logger.Warn("a chore failed", "error", err)
-				}
-				break
-			}
+		for next := c.nextChore(&clock); next != nil && c.chore(ctx, next); {
+			next = c.nextChore(&clock)
 		}
 	}
+}
+
+// chore proposes a command of this node's own, and reports whether it applied.
+func (c *Catalog) chore(ctx context.Context, operation partitionmap.Operation) bool {
+	_, _, err := c.propose(ctx, Write{Timeout: api.DefaultTimeout}, operation)
+	c.logFailure(ctx, err)
+	return err == nil
+}
+
+// logFailure passes over what a shutdown or a lost majority explains.
+func (c *Catalog) logFailure(ctx context.Context, err error) {
+	if _, expected := errors.AsType[*api.Problem](err); err != nil && !expected && ctx.Err() == nil {
+		c.config.Logger.Warn("a chore failed", "error", err)
+	}
+}
+
+// pause waits, and reports false once ctx has ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }
 
 // nextChore returns what this node should propose now, or nil.

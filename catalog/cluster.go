@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/raftnode"
@@ -17,6 +18,7 @@ func (c *Catalog) Status() api.Status {
 		Name: c.config.Name, Role: api.Role(status.Role), Leader: leader.Name,
 		Term: status.Term, Commit: status.Commit, Applied: status.Applied,
 		Revision: c.store.Revision(), ClusterID: c.config.ClusterID, Version: c.config.Version,
+		Mismatched: c.mismatched(status.Membership),
 	}
 }
 
@@ -26,6 +28,11 @@ func (c *Catalog) Cluster() api.Cluster {
 	cluster := assess(c.members(status))
 	leader, _ := status.Membership.Member(status.Leader)
 	cluster.Leader, cluster.Term = leader.Name, status.Term
+	if names := c.mismatched(status.Membership); len(names) > 0 {
+		cluster.Warnings = append(cluster.Warnings, api.Warning{Code: api.StateMismatch, Message: fmt.Sprintf(
+			"the state of %s differed from the others' when last compared; take a backup from each side, then remove the member that is wrong, and let it join with an empty directory",
+			strings.Join(names, ", "))})
+	}
 	return cluster
 }
 

@@ -29,7 +29,7 @@ type Event struct {
 
 // WatchFilter chooses the partitions that a watch shows. Its zero value keeps all.
 type WatchFilter struct {
-	// Owner keeps what that server owns or stands by for, and the change that takes it away.
+	// Owner keeps what that server owns, stands by for or is being handed, and the change that takes it away.
 	Owner string
 	// Partitions keeps those named.
 	Partitions map[string]bool
@@ -44,7 +44,7 @@ func (f WatchFilter) keeps(change partitionmap.Transition) bool {
 // revisionEvent is one revision of one map, encoded once for all its watchers.
 type revisionEvent struct {
 	revision api.Revision
-	settings bool // they changed, which concerns every watcher
+	general  bool // the settings or a server changed, which concerns every watcher
 	changes  []partitionmap.Transition
 	data     []byte
 	// Change i is data[starts[i]:starts[i+1]], with the comma or bracket after it.
@@ -52,7 +52,9 @@ type revisionEvent struct {
 }
 
 func encodeRevision(event partitionmap.Event) (*revisionEvent, error) {
-	head, err := json.Marshal(api.ChangeEvent{Revision: event.Revision, Time: event.Time, Actor: event.Actor, Reason: event.Reason, Map: event.Map})
+	head, err := json.Marshal(api.ChangeEvent{
+		Revision: event.Revision, Time: event.Time, Actor: event.Actor, Reason: event.Reason, Map: event.Map, Servers: event.Servers,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +64,8 @@ func encodeRevision(event partitionmap.Event) (*revisionEvent, error) {
 		data = append(change.AppendJSON(data), ',')
 	}
 	starts = append(starts, len(data))
-	return &revisionEvent{revision: event.Revision, settings: event.Map != nil, changes: event.Changes, data: closeLastList(data), starts: starts}, nil
+	general := event.Map != nil || len(event.Servers) > 0
+	return &revisionEvent{revision: event.Revision, general: general, changes: event.Changes, data: closeLastList(data), starts: starts}, nil
 }
 
 // openLastList makes the JSON of an object whose last field is a nil slice
@@ -91,8 +94,8 @@ func (e *revisionEvent) filtered(filter WatchFilter) (Event, bool) {
 			kept = append(kept, i)
 		}
 	}
-	if len(kept) == len(e.changes) || len(kept) == 0 && !e.settings {
-		return event, len(kept) > 0 || e.settings
+	if len(kept) == len(e.changes) || len(kept) == 0 && !e.general {
+		return event, len(kept) > 0 || e.general
 	}
 	data := slices.Clone(e.data[:e.starts[0]])
 	for _, i := range kept {

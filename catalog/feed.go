@@ -160,9 +160,7 @@ func (f *feed) pull() (more bool) {
 // confirm runs one barrier each interval, for all watchers.
 func (f *feed) confirm(ctx context.Context, barrier func(context.Context) error) {
 	for f.awaitWatchers(ctx) {
-		select {
-		case <-time.After(progressInterval):
-		case <-ctx.Done():
+		if !pause(ctx, progressInterval) {
 			return
 		}
 		outcome := f.ask(ctx, barrier, confirmTimeout)

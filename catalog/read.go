@@ -48,7 +48,7 @@ func (c *Catalog) Get(ctx context.Context, read Read, partition string) (*api.Re
 	return record, AsOf{Value: revision, Set: err == nil || errors.Is(err, api.MapNotFound)}, explain(err)
 }
 
-// Locate returns the record of the partition that a key belongs to.
+// Locate returns the record of the partition that a key belongs to, with its owner's address.
 func (c *Catalog) Locate(ctx context.Context, read Read, key string) (record *api.Record, asOf AsOf, err error) {
 	asOf, err = c.readMap(ctx, read, func(m *partitionmap.MapView, _ api.Revision) error {
 		record, err = m.Locate(key)

@@ -94,7 +94,7 @@ func (r *rig) start(id raftnode.ID, name string, prepare func(*rigNode, *partiti
 	n.Catalog = New(Config{Node: n.raft, Store: store, Name: name, ClusterID: "c1", Peers: n.peer, LowSpace: n.lowSpace.Load})
 	r.byID.Store(id, n)
 	r.running.Go(func() {
-		if err := n.raft.Run(ctx); err != nil && !errors.Is(err, raftnode.ErrRemoved) {
+		if err := n.raft.Run(ctx); err != nil {
 			r.t.Errorf("%s stopped: %v", name, err)
 		}
 	})

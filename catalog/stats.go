@@ -37,6 +37,9 @@ func (c *Catalog) Stats() Stats {
 	n := &c.counters
 	return Stats{
 		Watchers:      c.feed.count(),
+		LockWaiters:   c.lines.count(),
+		Leases:        len(c.store.Leases()),
+		Mismatched:    len(c.mismatched(c.node.Status().Membership)),
 		LeaderChanges: n.leaderChanges.Load(),
 		Proposals:     map[Outcome]uint64{Applied: n.applied.Load(), Refused: n.refused.Load(), Failed: n.failed.Load(), Unknown: n.unknown.Load()},
 	}

@@ -75,7 +75,11 @@ func (s *Stream) sendRun(next run, send func(Event) error) error {
 }
 
 func (s *Stream) sendSnapshot(m *partitionmap.MapView, revision api.Revision, send func(Event) error) error {
-	page := api.SnapshotEvent{Revision: revision, Page: 1, Map: new(m.Info())}
+	servers, err := m.Registered()
+	if err != nil {
+		return err
+	}
+	page := api.SnapshotEvent{Revision: revision, Page: 1, Map: new(m.Info()), Servers: append([]api.ServerRecord{}, servers...)}
 	var records []byte
 	sendPage := func() error {
 		head, err := json.Marshal(page)
@@ -96,7 +100,7 @@ func (s *Stream) sendSnapshot(m *partitionmap.MapView, revision api.Revision, se
 			if err := sendPage(); err != nil {
 				return err
 			}
-			page.Page, page.Map, records = page.Page+1, nil, records[:0]
+			page.Page, page.Map, page.Servers, records = page.Page+1, nil, nil, records[:0]
 		}
 		records = append(record.AppendJSON(records), ',')
 	}
@@ -110,6 +114,9 @@ func (s *Stream) sendSnapshot(m *partitionmap.MapView, revision api.Revision, se
 
 // candidates returns, in natural order, records among which are all that the filter keeps.
 func (s *Stream) candidates(m *partitionmap.MapView) iter.Seq2[api.Record, error] {
+	if s.Filter.Partitions == nil && s.Filter.Owner != "" {
+		return m.Involving(s.Filter.Owner)
+	}
 	if s.Filter.Partitions == nil {
 		return m.List(partitionmap.Filter{})
 	}

@@ -43,12 +43,17 @@ func (c *Catalog) DeleteMap(ctx context.Context, write Write, force bool) (AsOf,
 }
 
 func (c *Catalog) write(ctx context.Context, write Write, operation partitionmap.Operation) (partitionmap.Result, AsOf, error) {
-	if err := c.refuseIfDraining(); err != nil {
-		return partitionmap.Result{}, AsOf{}, err
-	}
 	if c.config.LowSpace() {
 		return partitionmap.Result{}, AsOf{}, api.Errorf(api.NoSpace,
 			"the disk of node %s is nearly full, so it takes no writes; free some space there", c.config.Name)
+	}
+	return c.writeDespiteLowSpace(ctx, write, operation)
+}
+
+// writeDespiteLowSpace is for what keeps a full disk from ending every lease.
+func (c *Catalog) writeDespiteLowSpace(ctx context.Context, write Write, operation partitionmap.Operation) (partitionmap.Result, AsOf, error) {
+	if err := c.refuseIfDraining(); err != nil {
+		return partitionmap.Result{}, AsOf{}, err
 	}
 	return c.propose(ctx, write, operation)
 }

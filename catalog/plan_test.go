@@ -1,0 +1,130 @@
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/partitionmap"
+)
+
+func register(t *testing.T, c *Catalog, name string, settings api.ServerSettings) {
+	_, _, _, err := c.PutServer(t.Context(), toDefault, name, settings)
+	check(err)
+}
+
+// lopsided gives s1 all six partitions, and s2 none.
+func lopsided(t *testing.T, c *Catalog) {
+	_, _, _, err := c.PutMap(t.Context(), toDefault, api.MapSettings{Partitions: api.Some(6)})
+	check(err)
+	register(t, c, "s1", api.ServerSettings{Address: api.Some("one:80")})
+	answer(c.Rebalance(t.Context(), toDefault, api.RebalanceRequest{}))
+	register(t, c, "s2", api.ServerSettings{})
+}
+
+func loads(t *testing.T, c *Catalog) (text string) {
+	for _, server := range answer(c.Servers(t.Context(), ofDefault)) {
+		text += fmt.Sprintf("%s:%d ", server.Name, server.Partitions)
+	}
+	return text
+}
+
+func TestARebalanceAppliesThePreviewedPlanOnce(t *testing.T) {
+	onThreeNodes(t, func(t *testing.T, r *rig) {
+		lopsided(t, r.A.Catalog)
+		preview := answer(r.B.Plan(t.Context(), ofDefault, api.PlanRequest{}))
+		equal(t, "after a preview", loads(t, r.C.Catalog), "s1:6 s2:0 ")
+		equal(t, "address", answer(r.C.Locate(t.Context(), ofDefault, "key")).Address, "one:80")
+
+		request := api.RebalanceRequest{IfPlan: api.Some(preview.ID)}
+		for _, n := range []*rigNode{r.B, r.C} {
+			plan := answer(n.Rebalance(t.Context(), keyed("k"), request))
+			equal(t, "moves", fmt.Sprint(plan.Moves), fmt.Sprint(preview.Moves))
+			equal(t, "after a rebalance", loads(t, n.Catalog), "s1:3 s2:3 ")
+		}
+		refused(t, failure(r.A.Rebalance(t.Context(), keyed("other"), request)), api.ConditionFailed, "")
+	})
+}
+
+func TestARefusedRebalanceMovesNothing(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, c *Catalog, _ *loneNode) {
+		lopsided(t, c)
+		refused(t, failure(c.Rebalance(t.Context(), toDefault, api.RebalanceRequest{Lock: &api.Fence{Name: "l", Token: 1}})), api.Fenced, "")
+		refused(t, failure(c.Rebalance(t.Context(), Write{Map: "absent", Timeout: patience}, api.RebalanceRequest{})), api.MapNotFound, "")
+		register(t, c, "s1", api.ServerSettings{State: api.Draining})
+		register(t, c, "s2", api.ServerSettings{State: api.Cordoned})
+		refused(t, failure(c.Rebalance(t.Context(), toDefault, api.RebalanceRequest{})), api.Conflict, "nothing was moved")
+		equal(t, "loads", loads(t, c), "s1:6 s2:0 ")
+	})
+}
+
+// meddler runs something between the making of each plan and its proposal.
+type meddler struct {
+	*loneNode
+	meddle func()
+}
+
+func (m meddler) Propose(ctx context.Context, command []byte) ([]byte, error) {
+	m.meddle()
+	return m.loneNode.Propose(ctx, command)
+}
+
+func TestARebalancePlansAgainIfTheMapMoved(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, c *Catalog, node *loneNode) {
+		lopsided(t, c)
+		added := 0
+		rebalance := func(moves int) error {
+			meddled := New(Config{Store: node.store, Node: meddler{node, func() {
+				if moves--; moves >= 0 {
+					added++
+					register(t, c, "s3", api.ServerSettings{Address: api.Some(fmt.Sprint(added))})
+				}
+			}}})
+			return failure(meddled.Rebalance(t.Context(), keyed("k"), api.RebalanceRequest{}))
+		}
+		refused(t, rebalance(planAttempts), api.Overloaded, "changed under every plan")
+		equal(t, "loads", loads(t, c), "s1:6 s2:0 s3:0 ")
+		check(rebalance(planAttempts - 1))
+		equal(t, "loads", loads(t, c), "s1:2 s2:2 s3:2 ")
+	})
+}
+
+func TestFewPlansAreMadeAtOnce(t *testing.T) {
+	onThreeNodes(t, func(t *testing.T, r *rig) {
+		lopsided(t, r.A.Catalog)
+		for range maxPlans {
+			check(r.A.startPlanning(t.Context(), ofDefault))
+		}
+		refused(t, failure(r.A.Plan(t.Context(), ofDefault, api.PlanRequest{})), api.Overloaded, "2 plans")
+		time.AfterFunc(time.Second, r.A.stopPlanning)
+		answer(r.A.Plan(t.Context(), ofDefault, api.PlanRequest{}))
+	})
+}
+
+func TestATargetWatchesItsHandoffsAndAllServers(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, c *Catalog, node *loneNode) {
+		lopsided(t, c)
+		stream := Stream{Map: api.DefaultMap, Filter: WatchFilter{Owner: "s2"}}
+		next := func(into any) {
+			view := value(node.store.View())
+			defer closeView(view)
+			check(stream.Next(view, func(event Event) error { return json.Unmarshal(event.Data, into) }))
+		}
+		plan := answer(c.Rebalance(t.Context(), toDefault, api.RebalanceRequest{Handoff: true}))
+		equal(t, "moves left to plan", len(answer(c.Plan(t.Context(), ofDefault, api.PlanRequest{})).Moves), 0)
+		var page api.SnapshotEvent
+		next(&page)
+		equal(t, "servers and partitions", fmt.Sprint(len(page.Servers), len(page.Partitions)), "2 3")
+
+		var cancelled, registered api.ChangeEvent
+		apply(node.store, partitionmap.CancelHandoff{Map: api.DefaultMap, Partition: plan.Moves[0].Partition})
+		next(&cancelled)
+		equal(t, "changes", len(cancelled.Changes), 1)
+		register(t, c, "s3", api.ServerSettings{})
+		next(&registered)
+		equal(t, "servers", len(registered.Servers), 1)
+	})
+}

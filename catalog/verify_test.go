@@ -1,0 +1,119 @@
+package catalog
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/snapshot"
+)
+
+func (n *rigNode) move(partition, owner string) {
+	_, _, err := n.Change(n.rig.t.Context(), toDefault, api.Move(partition, owner), "")
+	check(err)
+}
+
+// verdict has "?" after a member that did not report, and "!" after one that differs.
+func (n *rigNode) verdict() string {
+	v := value(n.Verify(n.rig.t.Context(), patience))
+	text := fmt.Sprint(v.Consistent, v.Complete)
+	for _, m := range v.Members {
+		text += " " + m.Name + map[bool]string{false: "?"}[m.Reported] + map[bool]string{true: "!"}[m.Differs]
+	}
+	return text
+}
+
+// diverge changes one node's state behind the log's back.
+func (n *rigNode) diverge() {
+	synctest.Wait()
+	apply(n.store, moveTo("intruder"))
+}
+
+func TestVerifyComparesOneMomentWhileWritesGoOn(t *testing.T) {
+	onThreeNodes(t, func(t *testing.T, r *rig) {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		r.running.Go(func() {
+			for i := 0; pause(ctx, 7*time.Millisecond); i++ {
+				_, _, _ = r.A.Change(ctx, toDefault, api.Move("p1", fmt.Sprint("s", i)), "")
+			}
+		})
+		r.C.stallDisk(600 * time.Millisecond)
+		equal(t, "verdict", r.B.verdict(), "true true A B C")
+		r.C.cutOff.Store(true)
+		equal(t, "verdict", r.B.verdict(), "true false A B C?")
+		_, err := r.C.Verify(t.Context(), patience)
+		refused(t, err, api.NoQuorum, "")
+	})
+}
+
+func TestAMismatchShowsEverywhereUntilTheMemberIsGone(t *testing.T) {
+	onThreeNodes(t, func(t *testing.T, r *rig) {
+		shown := func(n *rigNode) string {
+			synctest.Wait()
+			return fmt.Sprint(n.Status().Mismatched, n.Stats().Mismatched, n.warns(api.StateMismatch))
+		}
+		r.C.diverge()
+		equal(t, "verdict", r.A.verdict(), "false true A B C!")
+		equal(t, "on another node", shown(r.B), "[C] 1 true")
+		r.C.cutOff.Store(true)
+		equal(t, "verdict", r.A.verdict(), "true false A B C?")
+		equal(t, "while it is away", shown(r.B), "[C] 1 true")
+		check(r.A.remove("C"))
+		equal(t, "once it is removed", shown(r.B), "[] 0 false")
+	})
+}
+
+func TestTheLeaderVerifiesUnasked(t *testing.T) {
+	onThreeNodes(t, func(t *testing.T, r *rig) {
+		r.B.diverge()
+		time.Sleep(verifyInterval / 2)
+		r.lead("C")
+		time.Sleep(verifyInterval/2 + time.Minute)
+		equal(t, "verifications", len(value(r.A.verifications())), 1)
+		equal(t, "mismatched", fmt.Sprint(r.A.Status().Mismatched), "[B]")
+	})
+}
+
+func TestOnlyAStaleBackupComesFromALoneSurvivor(t *testing.T) {
+	onThreeNodes(t, func(t *testing.T, r *rig) {
+		r.C.move("p1", "s1")
+		r.C.cutOff.Store(true)
+		var file bytes.Buffer
+		toFile := func(api.Revision) io.Writer { return &file }
+		_, err := r.C.Backup(t.Context(), ofDefault, toFile)
+		refused(t, err, api.NoQuorum, "")
+		value(r.C.Backup(t.Context(), Read{Stale: true}, toFile))
+		header := value(snapshot.CheckBackup(&file))
+		equal(t, "header", fmt.Sprint(header.ClusterID, " ", header.Revision), "c1 1")
+	})
+}
+
+func TestSlowBackupsAreFewAndDelayNoWrite(t *testing.T) {
+	onThreeNodes(t, func(t *testing.T, r *rig) {
+		backup := func(to io.Writer) error {
+			_, err := r.A.Backup(t.Context(), ofDefault, func(api.Revision) io.Writer { return to })
+			return err
+		}
+		var readers []io.Closer
+		for range maxBackups {
+			unread, pipe := io.Pipe()
+			readers = append(readers, unread)
+			r.running.Go(func() { _ = backup(pipe) })
+		}
+		synctest.Wait()
+		err := backup(io.Discard)
+		r.A.move("p1", "s1")
+		for _, reader := range readers {
+			check(reader.Close())
+		}
+		refused(t, err, api.Overloaded, "2 backups")
+		synctest.Wait()
+		check(backup(io.Discard))
+	})
+}
