@@ -14,9 +14,9 @@ import (
 )
 
 // lease takes a server's lease, and returns the path that renews or ends it.
-func (u *user) lease(server, ttl string) string {
+func (u *user) lease(server string) string {
 	u.t.Helper()
-	grant := u.do("POST /v1/servers/"+server+"/lease", `{"ttl":"`+ttl+`"}`).want(201)
+	grant := u.do("POST /v1/servers/"+server+"/lease", `{"ttl":"1h"}`).want(201)
 	return "/v1/leases/" + parse[api.Lease](u.t, grant.body).ID
 }
 
@@ -175,7 +175,7 @@ func TestMinorityGetsAnErrorAndNeverALock(t *testing.T) {
 func TestRenewalGetsThroughWhileTheNodeShedsLoad(t *testing.T) {
 	t.Parallel()
 	r := start(t, options{})
-	lease := r.lease("s4", "1h")
+	lease := r.lease("s4")
 	// The flood needs no sockets. Each request waits for a revision that never comes.
 	var flood sync.WaitGroup
 	var shed atomic.Bool
@@ -223,7 +223,7 @@ func TestLeaseIDIsToldOnlyToItsHolder(t *testing.T) {
 	t.Parallel()
 	r := start(t, options{})
 	r.do("PUT /v1/partitions/p7", "s4").want(201)
-	ids := []string{strings.TrimPrefix(r.lease("s4", "1h"), "/v1/leases/"), r.lock("A", "1h").Lease}
+	ids := []string{strings.TrimPrefix(r.lease("s4"), "/v1/leases/"), r.lock("A", "1h").Lease}
 	var said strings.Builder
 	ask := func(status int, lines ...string) {
 		for _, line := range lines {

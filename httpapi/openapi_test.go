@@ -68,9 +68,12 @@ func checkSchema(t testing.TB, name, data string) {
 
 type servedRoute struct{ method, pattern string }
 
+// routes returns all that the router serves, but for the dashboard's files.
 func (r *rig) routes() (routes []servedRoute) {
 	must(r.t, chi.Walk(r.server.Handler.(chi.Routes), func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
-		routes = append(routes, servedRoute{method, pattern})
+		if pattern != "/" && !strings.HasPrefix(pattern, "/ui/") {
+			routes = append(routes, servedRoute{method, pattern})
+		}
 		return nil
 	}))
 	return routes

@@ -43,7 +43,7 @@ func TestAbortedHandoffGrantsNothing(t *testing.T) {
 	t.Parallel()
 	r := start(t, options{})
 	r.do("PUT /v1/partitions/p7", "s4").want(201)
-	lease := r.lease("s9", "1h")
+	lease := r.lease("s9")
 	for _, test := range []struct{ line, body string }{
 		{"DELETE " + handoff + "?if_owner=s4&reason=slow", ""},
 		{"POST /v1/servers/s4/lease", `{"ttl":"1h"}`}, // a new epoch
@@ -68,15 +68,15 @@ func TestHandoffFromNobodyOrTheDeadNeedsNoRelease(t *testing.T) {
 	r := start(t, options{})
 	r.do("PUT /v1/partitions/p7", `{"owner":null}`).want(201)
 	r.do("POST "+handoff+"/ready", r.startHandoff(`{"to":"s4"}`)).want(200, `"owner":"s4"`)
-	r.do("DELETE "+r.lease("s4", "1h"), "").want(204)
+	r.do("DELETE "+r.lease("s4"), "").want(204)
 	r.do("POST "+handoff+"/ready", r.startHandoff(`{"to":"s9"}`)).want(200, `"owner":"s9"`)
 }
 
 func TestFailoverFollowsTheMapsSetting(t *testing.T) {
 	t.Parallel()
 	r := start(t, options{})
-	s4 := r.lease("s4", "1h")
-	r.lease("s5", "1h")
+	s4 := r.lease("s4")
+	r.lease("s5")
 	r.do("POST /v1/changes", `{"changes":[{"partition":"p1","owner":"s4","standbys":["s5"],"in_sync":["s5"]},{"partition":"p2","owner":"s4","standbys":["s5"]}]}`).want(200)
 	r.do("DELETE "+s4, "").want(204)
 	for _, test := range []struct{ failover, owners string }{{"off", "s4 s4"}, {"in_sync", "s5 s4"}, {"any", "s5 s5"}} {
@@ -97,7 +97,7 @@ func TestMassFailureMovesNothingUntilAnOperatorDoes(t *testing.T) {
 	r.do("POST /v1/changes", strings.Join(arrows, "\n")).want(200)
 	r.do("PUT /v1/maps/default", `{"failover":"any"}`).want(200)
 	for i := range 10 {
-		r.lease(fmt.Sprint("s", i), "1h")
+		r.lease(fmt.Sprint("s", i))
 	}
 	// Sent without waiting for answers, so that all twenty fall silent together.
 	for i := 10; i < 30; i++ {
@@ -174,7 +174,7 @@ func TestBadPlacementRequestSaysWhyAndMovesNothing(t *testing.T) {
 	r := start(t, options{})
 	r.do("PUT /v1/partitions/p7", "s4").want(201)
 	r.do("PUT /v1/servers/s4", `{"state":"draining"}`).want(201)
-	r.do("DELETE "+r.lease("dead", "1h"), "").want(204)
+	r.do("DELETE "+r.lease("dead"), "").want(204)
 	const server, lease, lock, start = "PUT /v1/servers/s4", "POST /v1/servers/s4/lease", "POST /v1/locks/l", "POST " + handoff
 	for _, test := range []struct {
 		line, body string
