@@ -1,6 +1,7 @@
 package partitionmap
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -69,4 +70,36 @@ func BenchmarkStore(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkWholeMap measures what goes through all of the largest map.
+func BenchmarkWholeMap(b *testing.B) {
+	onDisk := func(b *testing.B) node {
+		s, err := Open(b.TempDir(), Options{})
+		ok(b, err)
+		b.Cleanup(func() { ok(b, s.Close()) })
+		return node{s, b}
+	}
+	n := onDisk(b)
+	for from := 0; from < api.MaxPartitions; from += api.MaxBatch {
+		n.must(randomMoves(from, api.MaxBatch))
+	}
+	backup := n.backup()
+	b.Run("backup", func(b *testing.B) {
+		for b.Loop() {
+			b.SetBytes(int64(len(n.backup())))
+		}
+	})
+	b.Run("restore", func(b *testing.B) {
+		for b.Loop() {
+			_, err := onDisk(b).Restore(bytes.NewReader(backup), 1000)
+			ok(b, err)
+		}
+	})
+	b.Run("verify", func(b *testing.B) {
+		for b.Loop() {
+			n.must(Verify{})
+			n.hashCapture()
+		}
+	})
 }

@@ -135,14 +135,19 @@ func bestStandby(inSync []string, up map[string]*member) (best *member) {
 	return best
 }
 
-// byLoad is sorted by compareLoad, but for its first.
+// byLoad is a heap by compareLoad, as a sorted list is, but for its first.
 type byLoad []*member
 
-func (list byLoad) sinkFirst() {
-	first := list[0]
-	place, _ := slices.BinarySearchFunc(list[1:], first, compareLoad)
-	copy(list, list[1:place+1])
-	list[place] = first
+func (heap byLoad) sinkFirst() {
+	for at, child := 0, 1; child < len(heap); at, child = child, 2*child+1 {
+		if child+1 < len(heap) && compareLoad(heap[child+1], heap[child]) < 0 {
+			child++
+		}
+		if compareLoad(heap[at], heap[child]) < 0 {
+			return
+		}
+		heap[at], heap[child] = heap[child], heap[at]
+	}
 }
 
 // easeBrake ends the pause in the revision that empties enough of the servers

@@ -3,6 +3,7 @@ package partitionmap
 import (
 	"bytes"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,6 +17,18 @@ func seedCommands() []Command {
 	commands := []Command{{Operation: Tick{}}, {Operation: Sweep{}}, {Operation: write(standbys), IdempotencyKey: "a"}}
 	for range 30 {
 		commands = append(commands, Command{Time: noon, Actor: "ann", Operation: d.operation(3)})
+	}
+	fence := &api.Fence{Name: "r", Token: 7}
+	for _, op := range []Operation{
+		grant("s5"), grant("s6"), putServer("s6", api.ServerSettings{Weight: api.Some(0.5)}), failover(api.FailoverAny),
+		lock("a"), Renew{ID: "a"}, Verify{}, Report{ID: 1, Member: 2, Hash: "ab"}, handOff("p7", "s6"),
+		HandoffReady{Map: api.DefaultMap, Partition: "p7", ID: 8}, HandoffReleased{Map: api.DefaultMap, Partition: "p7", ID: 8},
+		CancelHandoff{Map: api.DefaultMap, Partition: "p7", Request: api.HandoffCancel{Lock: fence}}, ExpireHandoff{ID: 8},
+		Rebalance{Map: api.DefaultMap, Request: api.RebalanceRequest{Handoff: true}, Plan: plan(99, "p7", "s5")},
+		Expire{Map: api.DefaultMap, Lapsed: []LeaseRef{{Key: keyOfLease("s5")}}, Silent: []LeaseRef{{Key: keyOfLease("s6")}}},
+		Settle{}, EndLease{ID: "s6"}, DeleteServer{Map: api.DefaultMap, Server: "s5"},
+	} {
+		commands = append(commands, Command{Time: noon, Operation: op})
 	}
 	return commands
 }
@@ -58,7 +71,7 @@ func FuzzResult(f *testing.F) {
 // Errors are expected; a panic or an endless walk is not.
 func FuzzStoredValue(f *testing.F) {
 	n := newNode(f)
-	for _, c := range seedCommands()[:10] {
+	for _, c := range slices.Delete(seedCommands(), 10, 33)[:19] {
 		n.run(c)
 	}
 	var keys [][]byte
@@ -80,11 +93,15 @@ func FuzzStoredValue(f *testing.F) {
 			return
 		}
 		_, _ = v.Maps()
+		_, _ = v.Locks()
+		_, _ = v.Verifications()
+		_ = new(timerSet).add(key, value)
 		m, err := v.Map(api.DefaultMap)
 		if err != nil {
 			return
 		}
 		_, _ = m.Changes(0)
+		_, _ = m.Servers()
 		for _, partition := range append([]string{"", "p7"}, somePartitions...) {
 			_, _ = m.History(HistoryQuery{Partition: partition})
 			for record, err := range m.List(Filter{Prefix: partition}) {

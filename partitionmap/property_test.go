@@ -212,12 +212,15 @@ func TestOneLogGivesOneStateWhateverTheBatchingCrashesAndSnapshots(t *testing.T)
 		steady, states := newNode(t), map[int][]byte{}
 		for i := range 400 {
 			c := Command{Time: noon, Operation: d.operation(steady.Revision())}
-			switch tick, _ := steady.NextTick(); d.IntN(8) {
+			if d.oneIn(2) {
+				c.Operation = d.placement(steady)
+			}
+			switch tick, _ := steady.NextTick(); d.IntN(12) {
 			case 0, 1:
 				c.Operation = Tick{After: tick.After, QuotaBytes: uint64(d.IntN(2) * 4000)}
 			case 2:
 				c.Operation = Sweep{}
-			case 3, 4, 5:
+			case 3, 4, 5, 6:
 				c.IdempotencyKey = strconv.Itoa(d.IntN(100))
 			}
 			log = append(log, c.Encode())
@@ -231,6 +234,7 @@ func TestOneLogGivesOneStateWhateverTheBatchingCrashesAndSnapshots(t *testing.T)
 		fs := vfs.NewCrashableMem()
 		n, at, durable := open(t, fs), 0, 0
 		for at < len(log) {
+			n.commitBytes = 1 << d.IntN(20)
 			next := stops[min(slices.Index(stops, at)+1+d.IntN(2), len(stops)-1)]
 			if d.oneIn(6) {
 				n.install(states[next], []byte(strconv.Itoa(next)))
@@ -255,6 +259,7 @@ func TestOneLogGivesOneStateWhateverTheBatchingCrashesAndSnapshots(t *testing.T)
 			equal(t, at >= durable, true)
 			if at > 0 {
 				equal(t, n.stream(), states[at])
+				checkBookkeeping(t, n)
 			}
 		}
 	})

@@ -1,0 +1,189 @@
+package partitionmap
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/partmap/partmap/api"
+)
+
+var someServers = []string{"s1", "s10", "s2", "s3", "s4"}
+
+// placement returns an operation that is likely to do something in the node's present state.
+func (d dice) placement(n node) Operation {
+	name, server, partition := d.pick(someMaps), d.pick(someServers), d.pick(somePartitions[:5])
+	record, _, _ := n.Get(name, partition) // a missing map is as good a case
+	switch id := handoffOf(record).ID; d.IntN(24) {
+	case 0:
+		return PutServer{name, server, api.ServerSettings{State: api.ServerState(d.pick([]string{"active", "active", "cordoned"})), Weight: api.Some(1 + d.Float64())}}
+	case 1:
+		return DeleteServer{name, server}
+	case 2, 3, 4, 5:
+		return GrantLease{Map: name, Server: server, ID: name + server}
+	case 6:
+		return Renew{name + server}
+	case 7:
+		return EndLease{d.pick([]string{name + server, server})}
+	case 8:
+		return n.expiry(name+server+" "+name+d.pick(someServers), name+d.pick(someServers)+" "+name+d.pick(someServers))
+	case 9:
+		return GrantLock{Name: partition, ID: server}
+	case 10:
+		return PutMap{name, api.MapSettings{Failover: api.Failover(d.pick([]string{"off", "in_sync", "any"})), RegisteredOnly: api.Some(d.oneIn(6))}}
+	case 11, 12, 13:
+		return Write{Map: name, Change: replicated(partition, server, d.pick(someServers), d.pick(someServers)).Change}
+	case 14, 15, 16:
+		return StartHandoff{Map: name, Partition: partition, Request: api.HandoffRequest{To: server}}
+	case 17, 18, 19:
+		if handoffOf(record).Phase == api.Releasing {
+			return HandoffReleased{name, partition, id}
+		}
+		return HandoffReady{name, partition, id}
+	case 20:
+		return []Operation{ExpireHandoff{id}, CancelHandoff{Map: name, Partition: partition}}[d.IntN(2)]
+	case 21:
+		return Rebalance{Map: name, Request: api.RebalanceRequest{Handoff: d.oneIn(2)}, Plan: plan(n.Revision(), partition, server, d.pick(somePartitions[:5]), d.pick(someServers))}
+	case 22:
+		return []Operation{Verify{}, Report{ID: d.Uint64N(4), Member: 1, Hash: server}}[d.IntN(2)]
+	default:
+		return Settle{}
+	}
+}
+
+// checkBookkeeping works out the indexes, counts and timers from the records, servers and locks.
+func checkBookkeeping(t *testing.T, n node) {
+	t.Helper()
+	v, err := n.View()
+	ok(t, err)
+	defer func() { ok(t, v.Close()) }()
+	want, got, handoffs := map[string]string{}, map[string]string{}, map[api.Revision]int{}
+	locks, err := v.Locks()
+	ok(t, err)
+	equal(t, len(locks), v.globals.locks)
+	leases := len(locks)
+	infos, err := v.Maps()
+	ok(t, err)
+	for _, info := range infos {
+		m, err := v.Map(info.Name)
+		ok(t, err)
+		id, counts, used := m.state.id, map[string]int{}, usage{}
+		servers, err := m.Registered()
+		ok(t, err)
+		equal(t, len(servers), m.state.servers)
+		for _, r := range list(t, m, Filter{}) {
+			index := func(prefix []byte) { want[string(api.AppendSortKey(prefix, r.Partition))] = "" }
+			index(id.indexPrefix(nil, ownerSection, r.Owner))
+			for _, standby := range r.Standbys {
+				index(id.indexPrefix(nil, standbySection, standby))
+			}
+			if h := r.Handoff; h != nil {
+				index(id.indexPrefix(nil, targetSection, h.To))
+				index(id.handoffPrefix(nil, h.ID))
+				handoffs[h.ID]++
+				equal(t, h.To == r.Owner || slices.ContainsFunc(servers, func(s api.ServerRecord) bool { return s.Name == h.To && s.Dead() }), false)
+			}
+			if used = used.replacing(nil, &r); r.Owner != "" {
+				counts[r.Owner]++
+				want[string(id.namedKey(nil, countSection, r.Owner))] = string(binary.AppendUvarint(nil, uint64(counts[r.Owner])))
+			}
+		}
+		equal(t, usage{info.Count, m.state.bytes}, used)
+		for _, s := range servers {
+			leased := slices.ContainsFunc(n.Leases(), func(l Lease) bool { return l.Map == info.Name && l.Server == s.Name })
+			if equal(t, leased, s.Live != nil && *s.Live); leased {
+				leases++
+			}
+		}
+	}
+	ok(t, v.eachPair("p", "q", func(key, value []byte) error {
+		if section := sectionOf(key); section != recordSection && section != serverSection && section != deletedSection {
+			got[string(key)] = string(value)
+		}
+		return nil
+	}))
+	equal(t, got, want)
+	stored, err := readTimers(n.db)
+	ok(t, err)
+	equal(t, []int{len(n.Leases()), len(stored.leases), len(n.Handoffs()), len(stored.handoffs)}, []int{leases, leases, len(handoffs), len(handoffs)})
+	for _, lease := range n.Leases() {
+		equal(t, &lease, stored.leases[lease.Key])
+	}
+	for _, timer := range n.Handoffs() {
+		equal(t, timer.running, handoffs[timer.ID])
+	}
+}
+
+// watcher is what a client knows of the default map from its events alone.
+type watcher struct {
+	records map[string]api.Record
+	servers map[string]api.ServerRecord
+	paused  bool
+}
+
+// follow also holds each event to the rules of epochs and of who may take a partition from its owner.
+func (w *watcher) follow(t *testing.T, op Operation, e Event) {
+	for _, change := range e.Servers {
+		if delete(w.servers, change.Server); change.Record != nil {
+			w.servers[change.Server] = *change.Record
+		}
+	}
+	if e.Map != nil {
+		w.paused = e.Map.FailoverPaused
+	}
+	for _, change := range e.Changes {
+		old, r := w.records[change.Partition], change.Record
+		if delete(w.records, change.Partition); r == nil {
+			continue
+		}
+		w.records[change.Partition] = *r
+		equal(t, r.Epoch == e.Revision || r.Epoch == old.Epoch && r.Owner == old.Owner, true)
+		equal(t, r.Epoch == e.Revision && r.Handoff != nil, false)
+		handedOver := handoffOf(&old).To == r.Owner
+		switch op.(type) {
+		case Write, WriteBatch, Rebalance, PutMap:
+		case HandoffReleased:
+			equal(t, handedOver && old.Handoff.Phase == api.Releasing, true)
+		default:
+			if r.Owner != old.Owner {
+				equal(t, old.Owner == "" || w.servers[old.Owner].Dead(), true)
+				equal(t, handedOver || !w.paused && *w.servers[r.Owner].Live, true)
+			}
+		}
+	}
+}
+
+func TestPlacementKeepsItsRulesAndTellsWatchersEverything(t *testing.T) {
+	forSeeds(t, 12, func(t *testing.T, d dice) {
+		n, w := newNode(t), watcher{records: map[string]api.Record{}, servers: map[string]api.ServerRecord{}}
+		for range 400 {
+			op, cursor := d.placement(n), n.Revision()
+			if d.oneIn(8) {
+				op = d.operation(cursor)
+			}
+			if _, trims := op.(Trim); trims {
+				continue
+			}
+			equal(t, n.do(op).Revision-cursor <= 1, true)
+			checkBookkeeping(t, n)
+
+			m := n.view(api.DefaultMap)
+			feed, err := m.Changes(cursor)
+			ok(t, err)
+			for _, event := range feed.Events {
+				w.follow(t, op, event)
+			}
+			now := watcher{map[string]api.Record{}, map[string]api.ServerRecord{}, m.Info().FailoverPaused}
+			for _, r := range list(t, m, Filter{}) {
+				now.records[r.Partition] = r
+			}
+			registered, err := m.Registered()
+			ok(t, errors.Join(err, m.view.Close()))
+			for _, s := range registered {
+				now.servers[s.Name] = s
+			}
+			equal(t, w, now)
+		}
+	})
+}
