@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/go-json-experiment/json"
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/partmap/partmap/api"
@@ -35,13 +33,17 @@ func newApplyCommand() *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "show what would change, and change nothing")
 	inBatches := cmd.Flags().Bool("in-batches", false, "allow a file that is too large for one batch; only each batch is all or none")
 	reason := cmd.Flags().String("reason", "", "the `TEXT` that history shows")
+	fence := fenceFlags(cmd)
 	return withClient(cmd, api.MaxTimeout, func(c connection, args []string) error {
 		file, err := readChanges(cmd, args[0])
 		if err != nil {
 			return err
 		}
-		file.Reason = cmp.Or(*reason, file.Reason)
-		if err := api.CheckReason(file.Reason); err != nil {
+		if file.Lock != nil && fence() != nil && *file.Lock != *fence() {
+			return usageErrorf("the file and --lock name different locks or tokens, and a batch has one; leave one out")
+		}
+		file.Reason, file.Lock = cmp.Or(*reason, file.Reason), cmp.Or(fence(), file.Lock)
+		if err := cmp.Or(api.CheckReason(file.Reason), file.Lock.Check()); err != nil {
 			return err
 		}
 		batches := splitBatches(file)
@@ -110,12 +112,7 @@ func splitBatches(file mapfile.File) (batches []mapfile.File) {
 }
 
 func applyBatches(ctx context.Context, c connection, batches []mapfile.File, changes int) error {
-	screen := io.Discard
-	if len(batches) > 1 && isTerminal(c.stderr) {
-		screen = c.stderr
-	}
-	bar := progressbar.NewOptions(changes, progressbar.OptionSetWriter(screen), progressbar.OptionShowCount(),
-		progressbar.OptionSetDescription("Applying"), progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
+	bar := c.newBar(changes, "Applying")
 	var total api.BatchResult
 	for i, batch := range batches {
 		result, err := c.Apply(ctx, batch.Batch)

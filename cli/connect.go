@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -102,6 +103,9 @@ func advise(err error) error {
 		// The node's own remedy is for those who speak HTTP.
 		cause, _, _ := strings.Cut(err.Error(), ";")
 		return api.Errorf(api.MapNotFound, "%s; \"partmap map list\" shows the maps, and \"partmap map create\" makes one", cause)
+	case errors.Is(err, client.ErrLockHeld):
+		cause := err.Error()[:max(strings.LastIndex(err.Error(), ";"), 0)] // a holder's name may have one too
+		return api.Errorf(api.LockHeld, "%s; try again later, or give a longer --wait", cmp.Or(cause, err.Error()))
 	case errors.Is(err, client.ErrOutcomeUnknown):
 		return fmt.Errorf("%w\nCheck \"partmap status\" for a leader, then \"partmap history\" before trying again", err)
 	case errors.Is(err, client.ErrUnavailable):

@@ -26,14 +26,20 @@ func (e usageError) Unwrap() error { return e.error }
 // usageErrorf is fmt.Errorf for an error that the user's command or file caused.
 func usageErrorf(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// passedStatus is another command's exit status, which needs no word of ours.
+type passedStatus int
+
+func (s passedStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
 func exitStatus(err error) int {
 	_, usage := errors.AsType[usageError](err)
 	switch {
 	case errors.Is(err, api.OutcomeUnknown):
 		return exitOutcomeUnknown
-	case usage, errors.Is(err, api.InvalidRequest), errors.Is(err, api.TooLarge), errors.Is(err, api.UnknownPartition):
+	case usage, errors.Is(err, api.InvalidRequest), errors.Is(err, api.TooLarge), errors.Is(err, api.UnknownPartition), errors.Is(err, api.UnknownServer):
 		return exitUsage
-	case errors.Is(err, api.NotFound), errors.Is(err, api.MapNotFound), errors.Is(err, api.ConditionFailed):
+	case errors.Is(err, api.NotFound), errors.Is(err, api.MapNotFound), errors.Is(err, api.ConditionFailed),
+		errors.Is(err, api.Fenced), errors.Is(err, api.LockHeld):
 		return exitNotFound
 	case errors.Is(err, client.ErrUnavailable):
 		return exitUnavailable

@@ -7,16 +7,8 @@ import (
 )
 
 func newMapCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "map list|create|show|delete",
-		Short: "List, create, show and delete maps",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return usageErrorf("map needs a command: list, create, show or delete")
-		},
-	}
-	cmd.AddCommand(newMapListCommand(), newMapCreateCommand(), newMapShowCommand(), newMapDeleteCommand())
-	return cmd
+	return newGroup("map", "List, create, change, show and delete maps",
+		newMapListCommand(), newMapCreateCommand(), newMapSetCommand(), newMapShowCommand(), newMapDeleteCommand())
 }
 
 func newMapListCommand() *cobra.Command {
@@ -45,13 +37,45 @@ func newMapCreateCommand() *cobra.Command {
 	hash := cmd.Flags().String("hash", "", "the `HASH` from keys to partitions: xxhash (the default), kafka-murmur2, kafka-crc32 or redis-crc16")
 	hashes := []string{string(api.XXHash), string(api.KafkaMurmur2), string(api.KafkaCRC32), string(api.RedisCRC16)}
 	_ = cmd.RegisterFlagCompletionFunc("hash", cobra.FixedCompletions(hashes, cobra.ShellCompDirectiveNoFileComp))
+	placement := placementFlags(cmd)
 	return withClient(cmd, api.MaxTimeout, func(c connection, args []string) error {
-		settings := api.MapSettings{Hash: api.Hash(*hash)}
-		if cmd.Flags().Changed("partitions") {
-			settings.Partitions = api.Some(*partitions)
-		}
+		settings := placement()
+		settings.Partitions, settings.Hash = given(cmd.Flags(), "partitions", *partitions), api.Hash(*hash)
 		return c.printMap(c.PutMap(cmd.Context(), args[0], settings))
 	})
+}
+
+func newMapSetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "set NAME",
+		Short:   "Change the settings that are given",
+		Example: "  partmap map set orders --failover in_sync --standbys 1\n  partmap map set orders --registered-only=false",
+		Args:    cobra.ExactArgs(1),
+	}
+	placement := placementFlags(cmd)
+	cmd.MarkFlagsOneRequired("standbys", "failover", "registered-only")
+	return withClient(cmd, api.MaxTimeout, func(c connection, args []string) error {
+		if _, err := c.GetMap(cmd.Context(), args[0]); err != nil {
+			return err
+		}
+		return c.printMap(c.PutMap(cmd.Context(), args[0], placement()))
+	})
+}
+
+// placementFlags adds the settings that can change at any time.
+func placementFlags(cmd *cobra.Command) func() api.MapSettings {
+	flags := cmd.Flags()
+	standbys := flags.Int("standbys", 0, "plans give each partition `N` standbys")
+	failover := flags.String("failover", "", "`WHO` takes over from a server whose lease ends: off (nobody, in a new map), in_sync or any")
+	registeredOnly := flags.Bool("registered-only", false, "refuse an owner or standby that is no registered server")
+	kinds := []string{string(api.FailoverOff), string(api.FailoverInSync), string(api.FailoverAny)}
+	_ = cmd.RegisterFlagCompletionFunc("failover", cobra.FixedCompletions(kinds, cobra.ShellCompDirectiveNoFileComp))
+	return func() api.MapSettings {
+		return api.MapSettings{
+			Standbys: given(flags, "standbys", *standbys), Failover: api.Failover(*failover),
+			RegisteredOnly: given(flags, "registered-only", *registeredOnly),
+		}
+	}
 }
 
 func newMapShowCommand() *cobra.Command {
@@ -89,18 +113,28 @@ func (o output) printMap(m api.Map, err error) error {
 	case o.json:
 		return o.printJSON(m)
 	default:
+		defer o.remarkIfPaused(m)
 		return o.printTable(mapTable(m))
 	}
 }
 
+func (o output) remarkIfPaused(m api.Map) {
+	if m.FailoverPaused {
+		o.remark("Failover is paused: more than half of the servers are down. Bring them back, or run \"partmap rebalance\".")
+	}
+}
+
 func mapTable(maps ...api.Map) *table {
-	t := newTable("MAP", "PARTITIONS", "FIXED", "HASH", "REVISION")
+	t := newTable("MAP", "PARTITIONS", "FIXED", "HASH", "STANDBYS", "FAILOVER", "OWNERS", "REVISION")
 	for _, m := range maps {
-		fixed := "no"
-		if m.Partitions > 0 {
-			fixed = "yes"
+		failover, owners := string(m.Failover), "any"
+		if m.FailoverPaused {
+			failover += " (paused)"
 		}
-		t.add(m.Name, decimal(m.Count), fixed, string(m.Hash), decimal(m.Revision))
+		if m.RegisteredOnly {
+			owners = "registered"
+		}
+		t.add(m.Name, decimal(m.Count), yesOrNo(m.Partitions > 0), string(m.Hash), decimal(m.Standbys), failover, owners, decimal(m.Revision))
 	}
 	return t
 }

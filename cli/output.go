@@ -9,9 +9,11 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"github.com/go-json-experiment/json"
+	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -54,6 +56,17 @@ func (o output) printJSON(value any) error {
 // remark tells the user something that is no result.
 func (o output) remark(format string, args ...any) {
 	fmt.Fprintln(o.stderr, printable(fmt.Sprintf(format, args...)))
+}
+
+// newBar returns a progress bar that shows only on a terminal. A total of -1 is unknown.
+func (o output) newBar(total int, description string, options ...progressbar.Option) *progressbar.ProgressBar {
+	const redrawEvery = 100 * time.Millisecond
+	screen := io.Discard
+	if isTerminal(o.stderr) {
+		screen = o.stderr
+	}
+	return progressbar.NewOptions(total, append(options, progressbar.OptionSetWriter(screen), progressbar.OptionShowCount(), progressbar.OptionThrottle(redrawEvery),
+		progressbar.OptionSetDescription(description), progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())...)
 }
 
 // table aligns rows under a header.
@@ -115,6 +128,13 @@ func printableLines(text string) string {
 }
 
 func decimal[T int | uint64 | api.Revision](n T) string { return strconv.FormatUint(uint64(n), 10) }
+
+func yesOrNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}
 
 // counted returns "1 change" or "2 changes".
 func counted(n int, noun string) string {

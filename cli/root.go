@@ -6,6 +6,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -50,10 +51,15 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err == nil {
 		return exitDone
 	}
+	if status, passed := errors.AsType[passedStatus](err); passed {
+		return int(status)
+	}
 	if !parsed {
 		err = usageErrorf("%s\nUsage: %s; --help says more", strings.TrimSpace(err.Error()), cmd.UseLine())
 	}
-	fmt.Fprintf(stderr, "partmap: %s\n", printableLines(err.Error()))
+	if _, logged := errors.AsType[loggedError](err); !logged {
+		fmt.Fprintf(stderr, "partmap: %s\n", printableLines(err.Error()))
+	}
 	return exitStatus(err)
 }
 
@@ -70,12 +76,32 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("partmap {{.Version}}\n")
 	root.AddCommand(
-		newDevCommand(), newServeCommand(),
+		newDevCommand(), newServeCommand(), newRestoreCommand(), newKeygenCommand(), newTokenCommand(),
 		newGetCommand(), newSetCommand(), newDeleteCommand(), newListCommand(), newLocateCommand(),
 		newApplyCommand(), newExportCommand(), newWatchCommand(), newHistoryCommand(),
-		newMapCommand(), newStatusCommand(), newLabCommand(), newVersionCommand(),
+		newMapCommand(), newServerCommand(), newPlanCommand(), newRebalanceCommand(), newDrainCommand(), newLockCommand(),
+		newStatusCommand(), newMemberCommand(), newVerifyCommand(), newBackupCommand(), newLabCommand(), newVersionCommand(),
 	)
 	return root
+}
+
+// newGroup returns a command that only holds others.
+func newGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
+	var names []string
+	for _, command := range commands {
+		names = append(names, command.Name())
+	}
+	last := len(names) - 1
+	group := &cobra.Command{
+		Use:   name + " " + strings.Join(names, "|"),
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usageErrorf("%s needs a command: %s or %s", name, strings.Join(names[:last], ", "), names[last])
+		},
+	}
+	group.AddCommand(commands...)
+	return group
 }
 
 // readVariables gives each flag that the command line left out the value of

@@ -18,8 +18,6 @@ import (
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/cli/mapfile"
-	"github.com/partmap/partmap/config"
-	"github.com/partmap/partmap/server"
 )
 
 var updateScripts = flag.Bool("update", false, "rewrite the scripts' golden output")
@@ -57,13 +55,7 @@ func TestScripts(t *testing.T) {
 }
 
 func startNodes(env *testscript.Env) error {
-	settings := config.Defaults()
-	settings.Listen, settings.PeerListen, settings.DataDir = "127.0.0.1:0", "127.0.0.1:0", env.WorkDir+"/.data"
-	cfg, err := settings.Resolve()
-	if err != nil {
-		return err
-	}
-	node, err := server.Start(cfg, server.Options{})
+	node, err := startNode(env.WorkDir + "/.data")
 	if err != nil {
 		return err
 	}

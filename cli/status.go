@@ -38,19 +38,18 @@ func newStatusCommand() *cobra.Command {
 		}
 		summary := fmt.Sprintf("\nLeader: %s, in term %d. A majority is %d, and the cluster survives %s.\nSeen from %s, at revision %d.\n",
 			cmp.Or(cluster.Leader, "none"), cluster.Term, cluster.Majority, counted(max(cluster.Tolerates, 0), "more failure"), node.Name, node.Revision)
-		for _, warning := range cluster.Warnings {
-			summary += "Warning: " + warning.Message + "\n"
-		}
-		_, err = fmt.Fprint(c.stdout, printableLines(summary))
+		_, err = fmt.Fprint(c.stdout, printableLines(summary+warningLines(cluster.Warnings)))
 		return err
 	})
 }
 
 func memberTable(cluster api.Cluster) *table {
-	t := newTable("NODE", "ROLE", "CLIENT", "PEER", "ZONE", "APPLIED")
+	t := newTable("NODE", "ROLE", "CLIENT", "PEER", "ZONE", "APPLIED", "LAG")
 	for _, member := range cluster.Members {
 		role := string(api.Follower)
 		switch {
+		case !member.Reachable && !member.Voter:
+			role = string(api.Learner) + " " + unreachableText
 		case !member.Reachable:
 			role = unreachableText
 		case member.Name == cluster.Leader:
@@ -58,7 +57,7 @@ func memberTable(cluster api.Cluster) *table {
 		case !member.Voter:
 			role = string(api.Learner)
 		}
-		t.add(member.Name, role, member.ClientAddress, member.PeerAddress, member.Zone, decimal(member.Applied))
+		t.add(member.Name, role, member.ClientAddress, member.PeerAddress, member.Zone, decimal(member.Applied), decimal(member.Lag))
 	}
 	return t
 }

@@ -83,7 +83,7 @@ func newDeleteCommand() *cobra.Command {
 	})
 }
 
-// deletion is the JSON result of deleting a partition or a map.
+// deletion is the JSON result of deleting something.
 type deletion struct {
 	Deleted string `json:"deleted"`
 }
@@ -95,8 +95,12 @@ func writeFlags(cmd *cobra.Command) func() []client.WriteOption {
 	epoch := flags.Uint64("if-epoch", 0, "only if its epoch is `N`")
 	revision := flags.Uint64("if-revision", 0, "only if it last changed at revision `N`; 0 means that it does not exist")
 	reason := flags.String("reason", "", "the `TEXT` that history shows")
+	fence := fenceFlags(cmd)
 	return func() []client.WriteOption {
 		options := []client.WriteOption{client.Reason(*reason)}
+		if fence() != nil {
+			options = append(options, client.IfLocked(*fence()))
+		}
 		if *owner == api.NobodyText {
 			options = append(options, client.IfUnowned())
 		} else if flags.Changed("if-owner") {

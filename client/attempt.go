@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -120,8 +121,13 @@ func (n *nodes) attempt(ctx context.Context, node int64, req *request, nodeTime,
 	}
 	failed := &failure{kind: notApplied, err: a.explain(err)}
 	failed.slow = errors.Is(failed.err, errSilent)
-	if connected.Load() {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, plain := errors.AsType[tls.RecordHeaderError](err)
+	switch {
+	case connected.Load():
 		failed.kind = unresolved
+	case untrusted, plain:
+		failed.kind = refusedByNode
 	}
 	return nil, failed
 }

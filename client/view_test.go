@@ -62,6 +62,7 @@ func filledRouter(partitions int, hash api.Hash) *Router {
 	for n := range partitions {
 		next.set(api.SlotName(n), &api.Record{Owner: fmt.Sprint("s", n%1000)})
 	}
+	next.setAddress("s7", "10.0.1.7:8080")
 	r := new(Router)
 	r.view.Store(next.finish(1))
 	return r
@@ -91,6 +92,9 @@ func TestAFixedSetHasItsOwnNamesAndNoOthers(t *testing.T) {
 	after := next.finish(2)
 	for n := range partitions {
 		want := Route{Partition: api.SlotName(n), Owner: fmt.Sprint("s", n%1000)}
+		if want.Owner == "s7" {
+			want.Address = "10.0.1.7:8080"
+		}
 		old, _ := before.Lookup(want.Partition)
 		now, _ := after.Lookup(want.Partition)
 		if old != want || (now != want) != (n == 4100) || after.Len() != partitions {
@@ -101,6 +105,18 @@ func TestAFixedSetHasItsOwnNamesAndNoOthers(t *testing.T) {
 		if route, ok := after.Lookup(stranger); ok {
 			t.Errorf("%q found %v", stranger, route)
 		}
+	}
+}
+
+func TestANewAddressCopiesNoRoutes(t *testing.T) {
+	before := filledRouter(2000, "").View()
+	next := newDraft(before)
+	next.setAddress("s7", "new:80")
+	after := next.finish(2)
+	old, _ := before.Lookup("p1007")
+	now, _ := after.Lookup("p1007")
+	if after.branches != before.branches || old.Address != "10.0.1.7:8080" || now.Address != "new:80" {
+		t.Errorf("the route went from %v to %v, or its tables were copied", old, now)
 	}
 }
 

@@ -177,6 +177,8 @@ func (r *jsonReader) document() error {
 			return r.decoder.SkipValue()
 		case "reason":
 			_, err = decode(r, &r.file.Reason)
+		case "lock":
+			_, err = decode(r, &r.file.Lock)
 		case "if_unchanged_since":
 			_, err = decode(r, &r.file.IfUnchangedSince)
 		case "atomic":

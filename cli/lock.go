@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/client"
+)
+
+func newLockCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "lock NAME -- COMMAND [ARGUMENT...]",
+		Short: "Run a command while holding a lock",
+		Long: "Wait for a lock, run a command, and exit as it did. The command gets PARTMAP_LOCK and PARTMAP_LOCK_TOKEN,\n" +
+			"which fence the writes of any partmap command in it. If the lock may be lost, it is stopped, with its children.",
+		Example: "  partmap lock rebalancer -- partmap rebalance --handoff\n  partmap lock nightly --wait 0s -- ./compact.sh",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
+				return errors.New("give the lock's name, then --, then the command")
+			}
+			return nil
+		},
+	}
+	host, _ := os.Hostname() // only a default, for people to read
+	var config client.LockConfig
+	flags := cmd.Flags()
+	flags.DurationVar(&config.TTL, "ttl", api.DefaultTTL, "how long the lock outlives this process if it dies")
+	flags.StringVar(&config.Holder, "holder", "", "the `TEXT` that tells others who has the lock (default HOST:PID)")
+	wait := flags.Duration("wait", 0, "how long to wait for the lock; 0s is not at all (default: until it is free)")
+	return withClient(cmd, api.DefaultTimeout, func(c connection, args []string) error {
+		if config.TTL <= 0 || *wait < 0 {
+			return usageErrorf("--ttl is %v and --wait %v; give a --ttl of 1s to 1h, and a --wait of 0s or more", config.TTL, *wait)
+		}
+		child := exec.Command(args[1], args[2:]...)
+		if _, err := exec.LookPath(args[1]); err != nil {
+			return usageError{err}
+		}
+		if config.Margin = config.TTL / 5; config.Holder == "" {
+			config.Holder = fmt.Sprint(host, ":", os.Getpid())
+		}
+		lock, err := takeLock(cmd.Context(), c, args[0], config, given(flags, "wait", *wait))
+		if err != nil {
+			return err
+		}
+		child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), c.stdout, c.stderr
+		child.Env = append(os.Environ(), "PARTMAP_LOCK="+args[0], "PARTMAP_LOCK_TOKEN="+decimal(lock.Fence().Token))
+		err = supervise(cmd.Context(), child, lock)
+		if failed := lock.Unlock(context.WithoutCancel(cmd.Context())); failed != nil && !errors.Is(failed, client.ErrLeaseLost) {
+			c.remark("Lock %s is left to expire: %v", args[0], failed)
+		}
+		return err
+	})
+}
+
+func takeLock(ctx context.Context, c connection, name string, config client.LockConfig, wait api.Optional[time.Duration]) (*client.Lock, error) {
+	lock, held := c.TryLock(ctx, name, config)
+	problem, _ := errors.AsType[*api.Problem](held)
+	if !errors.Is(held, client.ErrLockHeld) || wait.Set && wait.Value == 0 {
+		return lock, held
+	}
+	c.remark("Waiting for lock %s, which %s holds.", name, problem.Holder)
+	if wait.Set {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, wait.Value)
+		defer cancel()
+	}
+	lock, err := c.Lock(ctx, name, config)
+	if err != nil && ctx.Err() != nil {
+		return nil, held
+	}
+	return lock, err
+}
+
+// fenceFlags adds the flags whose variables the lock command sets.
+func fenceFlags(cmd *cobra.Command) func() *api.Fence {
+	flags := cmd.Flags()
+	name := flags.String("lock", "", "only while --lock-token holds the lock `NAME`")
+	token := flags.Uint64("lock-token", 0, "the `TOKEN` that came with --lock")
+	cmd.MarkFlagsRequiredTogether("lock", "lock-token")
+	return func() *api.Fence {
+		if !flags.Changed("lock") {
+			return nil
+		}
+		return &api.Fence{Name: *name, Token: api.Revision(*token)}
+	}
+}

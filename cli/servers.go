@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/partmap/partmap/api"
+)
+
+func newServerCommand() *cobra.Command {
+	return newGroup("server", "List, register, cordon and remove the servers that own partitions",
+		newServerListCommand(), newServerSetCommand(),
+		newServerStateCommand("cordon", "Give a server nothing new, and let it keep what it has", api.Cordoned),
+		newServerStateCommand("uncordon", "Make a cordoned or draining server active again", api.Active),
+		newServerRemoveCommand())
+}
+
+func newServerListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the servers", Example: "  partmap server list", Args: cobra.NoArgs}
+	consistency := staleFlag(cmd)
+	return withClient(cmd, api.DefaultTimeout, func(c connection, _ []string) error {
+		list, err := c.Servers(cmd.Context(), consistency()...)
+		if err != nil {
+			return err
+		}
+		if c.json {
+			return c.printJSON(list)
+		}
+		m, err := c.GetMap(cmd.Context(), c.mapName, consistency()...)
+		if err != nil {
+			return err
+		}
+		defer c.remarkIfPaused(m)
+		return c.printTable(serverTable(list.Servers...))
+	})
+}
+
+func newServerSetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "set SERVER",
+		Aliases: []string{"add"},
+		Short:   "Register a server, or change the settings that are given",
+		Example: "  partmap server add s4 --address 10.0.1.4:8080 --zone east\n  partmap server set s4 --weight 2",
+		Args:    cobra.ExactArgs(1),
+	}
+	flags := cmd.Flags()
+	address := flags.String("address", "", "the `ADDRESS` that routers give out; \"\" removes it")
+	zone := flags.String("zone", "", "the `ZONE`, over which a partition's copies are spread; \"\" removes it")
+	weight := flags.Float64("weight", 1, "its share of the partitions, as a `NUMBER` relative to the others'")
+	return withClient(cmd, api.DefaultTimeout, func(c connection, args []string) error {
+		settings := api.ServerSettings{Address: given(flags, "address", *address), Zone: given(flags, "zone", *zone), Weight: given(flags, "weight", *weight)}
+		return c.printServer(c.PutServer(cmd.Context(), args[0], settings))
+	})
+}
+
+func newServerStateCommand(name, short string, state api.ServerState) *cobra.Command {
+	cmd := &cobra.Command{Use: name + " SERVER", Short: short, Example: "  partmap server " + name + " s4", Args: cobra.ExactArgs(1)}
+	return withClient(cmd, api.DefaultTimeout, func(c connection, args []string) error {
+		// A misspelt name must not become a new server, which the next plan would fill.
+		server, err := c.GetServer(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		if !server.Registered {
+			return api.Errorf(api.NotFound, "%s is not registered, so it has no state; \"partmap server add\" registers it, and should for every owner", server.Name)
+		}
+		return c.printServer(c.PutServer(cmd.Context(), args[0], api.ServerSettings{State: state}))
+	})
+}
+
+func newServerRemoveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "remove SERVER",
+		Short:   "Forget a server that owns nothing",
+		Example: "  partmap drain s4\n  partmap server remove s4",
+		Args:    cobra.ExactArgs(1),
+	}
+	return withClient(cmd, api.DefaultTimeout, func(c connection, args []string) error {
+		if err := c.DeleteServer(cmd.Context(), args[0]); err != nil {
+			return err
+		}
+		return c.result(deletion{Deleted: args[0]}, "server %s removed", args[0])
+	})
+}
+
+// given returns a flag's value as a field that is left out unless the flag was set.
+func given[T any](flags *pflag.FlagSet, name string, value T) api.Optional[T] {
+	if flags.Changed(name) {
+		return api.Some(value)
+	}
+	return api.Optional[T]{}
+}
+
+func (o output) printServer(server api.Server, err error) error {
+	switch {
+	case err != nil:
+		return err
+	case o.json:
+		return o.printJSON(server)
+	default:
+		return o.printTable(serverTable(server))
+	}
+}
+
+func serverTable(servers ...api.Server) *table {
+	t := newTable("SERVER", "STATE", "LIVE", "PARTITIONS", "WEIGHT", "ZONE", "ADDRESS")
+	for _, s := range servers {
+		state, live := string(s.State), ""
+		if !s.Registered {
+			state = "unregistered"
+		}
+		if s.Live != nil {
+			live = yesOrNo(*s.Live)
+		}
+		t.add(s.Name, state, live, decimal(s.Partitions), strconv.FormatFloat(s.Weight, 'f', -1, 64), s.Zone, s.Address)
+	}
+	return t
+}
