@@ -51,6 +51,10 @@ const (
 	maxPendingBytes     = 256 << 20 // this node's proposals whose fate is open
 	maxBacklogBytes     = 128 << 20 // committed entries that wait for the state machine
 
+	// Small commands, such as renewals, have room that large ones cannot take.
+	smallCommandBytes = 1 << 10
+	smallReserveBytes = 16 << 20
+
 	maxUnflushedBytes = 32 << 20 // cuts the log before SnapshotEvery does
 	maxTailEntries    = 5000     // kept after a cut, for slow followers
 	maxTailBytes      = 16 << 20

@@ -173,3 +173,25 @@ func TestNodeWithoutMajorityRefusesWritesAndReads(t *testing.T) {
 		}
 	})
 }
+
+func TestLargeCommandsLeaveRoomForSmallOnes(t *testing.T) {
+	core := newCoreOfThree(t, false)
+	refuses := func(command []byte) bool {
+		proposal := NewProposal(command)
+		core.Propose(proposal)
+		return proposal.Done()
+	}
+	large := make([]byte, 1<<20)
+	for _, size := range []int{len(large), smallCommandBytes + 1} {
+		for !refuses(large[:size]) {
+			if core.proposer.pendingBytes > maxPendingBytes {
+				t.Fatal("proposals are held without bound")
+			}
+		}
+	}
+	for range 100 {
+		if refuses(large[:smallCommandBytes]) {
+			t.Fatal("a small command was refused")
+		}
+	}
+}

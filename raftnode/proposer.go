@@ -33,7 +33,11 @@ type flight struct {
 
 // Propose queues a proposal. It waits for a leader for as long as its caller does.
 func (c *Core) Propose(p *Proposal) {
-	if len(p.command) > MaxCommandBytes || c.proposer.pendingBytes+p.size() > maxPendingBytes {
+	limit := maxPendingBytes
+	if len(p.command) <= smallCommandBytes {
+		limit += smallReserveBytes
+	}
+	if len(p.command) > MaxCommandBytes || c.proposer.pendingBytes+p.size() > limit {
 		p.finish(nil, ErrOverloaded)
 		return
 	}
