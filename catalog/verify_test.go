@@ -70,6 +70,9 @@ func TestAMismatchShowsEverywhereUntilTheMemberIsGone(t *testing.T) {
 }
 
 func TestTheLeaderVerifiesUnasked(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs through an hour of heartbeats")
+	}
 	onThreeNodes(t, func(t *testing.T, r *rig) {
 		r.B.diverge()
 		time.Sleep(verifyInterval / 2)

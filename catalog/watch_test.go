@@ -160,6 +160,7 @@ func TestStalledWatchersShareEventsAndCatchUpFromHistory(t *testing.T) {
 		const revisions = 40
 		a, b, late := watchFromStart(t, c), watchFromStart(t, c), watchFromStart(t, c)
 		a.want(t, api.EventProgress, 0) // it then stalls on the first change, and the others before it
+		synctest.Wait()
 		for i := range revisions {
 			var batch api.Batch
 			for slot := range 50 {
