@@ -15,6 +15,7 @@ import (
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/client"
 	"github.com/partmap/partmap/config"
+	"github.com/partmap/partmap/playground"
 	"github.com/partmap/partmap/server"
 )
 
@@ -27,6 +28,7 @@ func newDevCommand() *cobra.Command {
 		Use:   "dev",
 		Short: "Run a whole cluster in one process, to try things out",
 		Long: "Run nodes A, B, C... in one process, with a small sample map, until Ctrl-C.\n" +
+			"A playground in the browser stops them and splits their network.\n" +
 			"Their data is deleted at the end, unless --data-dir is given.",
 		Example: "  partmap dev\n  partmap dev --nodes 5 --data-dir ./demo",
 		Args:    cobra.NoArgs,
@@ -63,18 +65,23 @@ func runDev(cmd *cobra.Command, settings config.Settings, nodes int, logger *slo
 		defer os.RemoveAll(template.DataDir)
 		farewell = "Ctrl-C stops it and deletes its data."
 	}
-	cluster, err := server.StartLocal(server.LocalOptions{
-		Options: server.Options{Logger: logger, Version: version()}, Nodes: nodes, Template: template,
-	})
+	play, err := playground.Listen(template.Client)
 	if err != nil {
 		return err
 	}
+	defer play.Close()
+	options := server.Options{Logger: logger, Version: version(), Playground: server.Playground{Dial: play.Dial, Log: play.Log, Redirect: play.Redirect}}
+	cluster, err := server.StartLocal(server.LocalOptions{Options: options, Nodes: nodes, Template: template})
+	if err != nil {
+		return err
+	}
+	play.Start(cluster)
 	ctx := cmd.Context()
 	if err = cluster.Ready(ctx); err == nil {
 		err = writeSample(ctx, cluster.Addresses())
 	}
 	if err == nil {
-		printWelcome(cmd.OutOrStdout(), cluster, farewell)
+		printWelcome(cmd.OutOrStdout(), cluster, play.URL(), farewell)
 	} else if ctx.Err() == nil {
 		return cmp.Or(cluster.Stop(), err)
 	}
@@ -102,7 +109,7 @@ func writeSample(ctx context.Context, endpoints []string) error {
 	return err
 }
 
-func printWelcome(w io.Writer, cluster *server.Local, farewell string) {
+func printWelcome(w io.Writer, cluster *server.Local, playgroundURL, farewell string) {
 	addresses := cluster.Addresses()
 	url := func(node int, path string) string {
 		return shellWord("http://" + addresses[node%len(addresses)] + path)
@@ -112,6 +119,7 @@ func printWelcome(w io.Writer, cluster *server.Local, farewell string) {
 	for i, name := range cluster.Names() {
 		fmt.Fprintf(&text, "  %s  http://%s\n", name, addresses[i])
 	}
+	fmt.Fprintf(&text, "\nIn a browser, each shows the dashboard. To stop nodes and split the network:\n\n  %s\n", playgroundURL)
 	fmt.Fprintf(&text, "\nAny node answers. List the map, move p7 to s9, and read it back:\n\n"+
 		"  curl %s\n  curl -X PUT -d s9 %s\n  curl %s\n\n",
 		url(0, "/v1/partitions"), url(1, "/v1/partitions/p7"), url(2, "/v1/partitions/p7"))

@@ -41,6 +41,8 @@ type Config struct {
 	// Patience is how long a client may stall in sending a request, or in
 	// reading an answer. The default is 10 seconds.
 	Patience time.Duration
+	// Playground, if set, answers at /playground, and the dashboard links to it.
+	Playground http.HandlerFunc
 }
 
 type server struct {
@@ -48,7 +50,7 @@ type server struct {
 	log      *slog.Logger
 	metrics  *metrics.Registry
 	tokens   *auth.File
-	browsers browserGuard
+	browsers *browserGuard
 	patience time.Duration
 	load     load
 }
@@ -58,7 +60,7 @@ type server struct {
 func NewServer(cat *catalog.Catalog, config Config) *http.Server {
 	s := &server{
 		catalog: cat, log: config.Logger, metrics: config.Metrics, tokens: config.Tokens, patience: config.Patience,
-		browsers: browserGuard{hosts: config.Hosts, anyHost: config.AnyHost || config.Tokens != nil},
+		browsers: config.browserGuard(),
 	}
 	if s.metrics == nil {
 		s.metrics = metrics.New()
@@ -70,7 +72,7 @@ func NewServer(cat *catalog.Catalog, config Config) *http.Server {
 		s.patience = defaultPatience
 	}
 	httpServer := &http.Server{
-		Handler:        s.router(),
+		Handler:        s.router(config.Playground),
 		ReadTimeout:    s.patience,
 		WriteTimeout:   answerTimeout,
 		IdleTimeout:    idleTimeout,
@@ -82,8 +84,9 @@ func NewServer(cat *catalog.Catalog, config Config) *http.Server {
 	return httpServer
 }
 
-func (s *server) router() http.Handler {
+func (s *server) router(playground http.HandlerFunc) http.Handler {
 	router := chi.NewRouter()
+	mountDashboard(router, playground)
 	for _, route := range routes() {
 		for _, pattern := range route.patterns() {
 			handler := s.handler(&route, s.metrics.Route(route.method, pattern))

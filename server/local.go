@@ -44,6 +44,7 @@ type Local struct {
 
 	mu    sync.Mutex
 	nodes map[string]*Server // those that run
+	over  bool               // Stop was called
 
 	failed  context.Context
 	fail    context.CancelCauseFunc
@@ -200,7 +201,7 @@ func (l *Local) StartNode(name string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	i := slices.Index(l.Names(), name)
-	if i < 0 || l.nodes[name] != nil {
+	if i < 0 || l.nodes[name] != nil || l.over {
 		return fmt.Errorf("there is no stopped node %q", name)
 	}
 	cfg := l.configs[i]
@@ -228,6 +229,7 @@ func (l *Local) Stop() error {
 		node.end(errAllLeaving)
 	}
 	clear(l.nodes)
+	l.over = true
 	l.waiting.Wait()
 	return context.Cause(l.failed)
 }

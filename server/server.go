@@ -9,6 +9,7 @@ import (
 	"context"
 	"log"
 	"log/slog"
+	"net"
 	"net/http"
 
 	"github.com/partmap/partmap/api"
@@ -28,6 +29,15 @@ type Options struct {
 	// Join is called if the data directory is new. It has a running cluster add
 	// the node, or returns nil if the node is to start as a founder.
 	Join func(Applicant) (*api.Joined, error)
+	// Playground is left empty, except under "partmap dev".
+	Playground Playground
+}
+
+// Playground is how that page cuts a node's links, sees its log, and is found from its dashboard.
+type Playground struct {
+	Dial     func(ctx context.Context, from, to, address string) (net.Conn, error)
+	Log      func(node string, log raftnode.Log, saved raftnode.Saved) raftnode.Log
+	Redirect http.HandlerFunc
 }
 
 // Server is one running node.
@@ -101,14 +111,19 @@ func (s *Server) build(options Options, placement placement) (err error) {
 		Logger:          s.logger,
 		Incarnations:    incarnations{s.storage.dir.Peers()},
 		Key:             s.secrets.clusterKey,
+		Dial:            options.Playground.Dial,
 	})
+	raftLog := registry.Log(s.storage.log)
+	if watch := options.Playground.Log; watch != nil {
+		raftLog = watch(cfg.Name, raftLog, s.storage.saved)
+	}
 	s.node, err = raftnode.New(raftnode.Config{
 		ID:              id,
 		ClientAddress:   cfg.Client.Advertise.String(),
 		Zone:            cfg.Zone,
 		ElectionTimeout: cfg.ElectionTimeout,
 		SnapshotEvery:   uint64(cfg.SnapshotEvery),
-		Log:             registry.Log(s.storage.log),
+		Log:             raftLog,
 		Saved:           s.storage.saved,
 		Machine:         s.storage.store,
 		Transport:       readdressed{s.transport, placement.peerAddresses},
@@ -132,11 +147,12 @@ func (s *Server) build(options Options, placement placement) (err error) {
 	})
 	registry.Report(metrics.Sources{Catalog: s.catalog, DataDir: cfg.DataDir, LowSpace: s.space.Low})
 	s.http = httpapi.NewServer(s.catalog, httpapi.Config{
-		Logger:  s.logger,
-		Metrics: registry,
-		Tokens:  s.secrets.tokens,
-		Hosts:   []string{cfg.Client.Advertise.Host, cfg.Client.Listen.Host},
-		AnyHost: !cfg.Client.Listen.Loopback(),
+		Logger:     s.logger,
+		Metrics:    registry,
+		Tokens:     s.secrets.tokens,
+		Hosts:      []string{cfg.Client.Advertise.Host, cfg.Client.Listen.Host},
+		AnyHost:    !cfg.Client.Listen.Loopback(),
+		Playground: options.Playground.Redirect,
 	})
 	s.http.ErrorLog = log.New(httpLog{s.logger}, "", 0)
 	s.placed = placement.clusterID != ""

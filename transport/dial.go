@@ -23,7 +23,10 @@ var (
 )
 
 // dial is the only place that opens a connection. It resolves the name each time.
-func dial(ctx context.Context, address string) (net.Conn, error) {
+func (t *Transport) dial(ctx context.Context, p *peer, address string) (net.Conn, error) {
+	if t.config.Dial != nil {
+		return t.config.Dial(ctx, t.config.Self.Name, p.name, address)
+	}
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
@@ -47,7 +50,7 @@ func (t *Transport) connect(ctx context.Context, p *peer, stream streamKind, pat
 func (t *Transport) connectAt(ctx context.Context, p *peer, address string, stream streamKind, patience time.Duration) (*link, error) {
 	dialling, cancel := context.WithTimeout(ctx, t.helloTimeout)
 	defer cancel()
-	conn, err := dial(dialling, address)
+	conn, err := t.dial(dialling, p, address)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +198,7 @@ func (t *Transport) isDead(p *peer, broken *link) bool {
 		if replaced {
 			return false
 		}
-		conn, err := dial(ctx, address)
+		conn, err := t.dial(ctx, p, address)
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			return true
 		} else if err == nil {

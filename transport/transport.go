@@ -24,7 +24,7 @@ import (
 // warnInterval is the least time between two warnings of one kind.
 const warnInterval = time.Minute
 
-// Config is what a Transport needs. Every field but Key is required.
+// Config is what a Transport needs. Every field but Key and Dial is required.
 type Config struct {
 	ClusterID       string
 	Self            Identity
@@ -33,6 +33,8 @@ type Config struct {
 	Incarnations    Incarnations
 	// Key puts every connection under mutual TLS.
 	Key *Key
+	// Dial stands in for the network between two named nodes.
+	Dial func(ctx context.Context, from, to, address string) (net.Conn, error)
 }
 
 // Identity is how a node introduces itself.

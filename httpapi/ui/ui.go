@@ -8,6 +8,7 @@ import (
 	"embed"
 	"io/fs"
 	"net/http"
+	"path"
 	"strings"
 	"time"
 )
@@ -23,24 +24,36 @@ var static embed.FS
 //go:embed index.html
 var page string
 
-// Page serves the dashboard itself, with or without its link to /playground.
-func Page(linkPlayground bool) http.HandlerFunc {
+// Routes returns the dashboard's handlers by path, with or without its link to /playground.
+func Routes(linkPlayground bool) map[string]http.HandlerFunc {
 	html := page
 	if linkPlayground {
 		html = strings.Replace(html, `href="playground" hidden`, `href="playground"`, 1)
 	}
-	return func(w http.ResponseWriter, r *http.Request) { Serve(w, r, "index.html", []byte(html)) }
+	return PageRoutes(html, embed.FS{})
 }
 
-// File returns the script, style sheet or icon that a page loads as /ui/NAME.
-func File(name string) ([]byte, error) { return fs.ReadFile(static, "static/"+name) }
+// PageRoutes returns handlers by path for a page at /, for the dashboard's files
+// under /ui/, and for the files in own's directory "static" under /static/.
+func PageRoutes(html string, own embed.FS) map[string]http.HandlerFunc {
+	routes := map[string]http.HandlerFunc{"/": file("index.html", []byte(html))}
+	for prefix, files := range map[string]embed.FS{"/ui/": static, "/static/": own} {
+		names, _ := fs.Glob(files, "static/*") // the pattern is sound
+		for _, name := range names {
+			content, _ := files.ReadFile(name) // it is embedded
+			routes[prefix+path.Base(name)] = file(name, content)
+		}
+	}
+	return routes
+}
 
-// Serve sends one file of a page, under the Content-Security-Policy.
-func Serve(w http.ResponseWriter, r *http.Request, name string, content []byte) {
-	header := w.Header()
-	header.Set("Content-Security-Policy", policy)
-	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Referrer-Policy", "no-referrer")
-	header.Set("Cache-Control", "no-cache") // so that an upgrade never mixes old modules with new ones
-	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
+func file(name string, content []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", policy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "no-referrer")
+		header.Set("Cache-Control", "no-cache") // so that an upgrade never mixes old modules with new ones
+		http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
+	}
 }
