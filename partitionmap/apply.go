@@ -66,6 +66,9 @@ func newApplier(s *Store, from *globals) *applier {
 }
 
 func (a *applier) runAll(commands [][]byte, position []byte) (results [][]byte, err error) {
+	if err := a.loadCounts(); err != nil {
+		return nil, err
+	}
 	results = make([][]byte, len(commands))
 	done := a.ahead
 	for i, command := range commands {
@@ -157,7 +160,6 @@ func (a *applier) finish() {
 			m.dirty = false
 		}
 	}
-	a.writeCounts()
 	a.writeHandoffTimers()
 	a.scratch.reset().globals(a.globals)
 	a.set([]byte(globalsKey), a.scratch.bytes)

@@ -77,7 +77,7 @@ func (r *restorer) receive(key, value []byte) error {
 		if err != nil {
 			return err
 		}
-		e.globals(&globals{revision: r.revision, restored: r.revision, history: g.history})
+		e.globals(&globals{revision: r.revision, restored: r.revision, history: g.history, lag: g.lag})
 	case mapSpace:
 		m, err := decodeMapState(key, string(value))
 		if err != nil {

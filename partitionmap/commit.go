@@ -84,5 +84,5 @@ func (a *applier) reindex(m *mapState, r, other *api.Record, sign int) error {
 		return nil
 	}
 	mark(m.id.indexPrefix(a.key, ownerSection, r.Owner))
-	return a.countOwned(m, r.Owner, sign)
+	return a.countOwned(m.id, r.Owner, sign)
 }

@@ -17,6 +17,7 @@ type globals struct {
 	revision api.Revision
 	history  historyLedger
 	keys     keyLedger
+	lag      countLag
 	// restored is the revision to which the last restore jumped, or 0.
 	restored  api.Revision
 	locks     int // that are held
@@ -29,7 +30,10 @@ type globals struct {
 
 func (e *encoder) globals(g *globals) {
 	e.uint(stateVersion)
-	e.flags() // none yet: room for later fields
+	if e.flags(g.lag.changes > 0); g.lag.changes > 0 {
+		e.revision(g.lag.from)
+		e.uint(g.lag.changes)
+	}
 	e.revision(g.revision)
 	e.revision(g.history.trimmed)
 	e.uint(g.history.weight)
@@ -56,8 +60,13 @@ func decodeGlobals(value string) (*globals, error) {
 	if version := d.uint(); version != stateVersion {
 		return nil, fmt.Errorf("the state has format %d, and this partmap knows only format %d; upgrade it", version, stateVersion)
 	}
-	d.flags()
+	var lags bool
+	var lag countLag
+	if d.flags(&lags); lags {
+		lag = countLag{from: d.revision(), changes: d.uint()}
+	}
 	g := &globals{
+		lag:      lag,
 		revision: d.revision(),
 		history:  historyLedger{trimmed: d.revision(), weight: d.uint(), oldestWeight: d.uint()},
 		restored: d.revision(), locks: d.int(), unsettled: d.int(),

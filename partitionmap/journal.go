@@ -202,4 +202,5 @@ func (a *applier) endRevision() {
 		a.history.oldestWeight = j.header.weight()
 	}
 	a.history.weight += j.header.weight()
+	a.countRevision(j.header.weight())
 }

@@ -1,7 +1,6 @@
 package partitionmap
 
 import (
-	"encoding/binary"
 	"errors"
 	"slices"
 	"testing"
@@ -86,10 +85,12 @@ func checkBookkeeping(t *testing.T, n node) {
 			}
 			if used = used.replacing(nil, &r); r.Owner != "" {
 				counts[r.Owner]++
-				want[string(id.namedKey(nil, countSection, r.Owner))] = string(binary.AppendUvarint(nil, uint64(counts[r.Owner])))
 			}
 		}
 		equal(t, usage{info.Count, m.state.bytes}, used)
+		counted, err := m.counts("")
+		ok(t, err)
+		equal(t, counted, counts)
 		for _, s := range servers {
 			leased := slices.ContainsFunc(n.Leases(), func(l Lease) bool { return l.Map == info.Name && l.Server == s.Name })
 			if equal(t, leased, s.Live != nil && *s.Live); leased {
@@ -98,7 +99,7 @@ func checkBookkeeping(t *testing.T, n node) {
 		}
 	}
 	ok(t, v.eachPair("p", "q", func(key, value []byte) error {
-		if section := sectionOf(key); section != recordSection && section != serverSection && section != deletedSection {
+		if section := sectionOf(key); !slices.Contains([]byte{recordSection, serverSection, deletedSection, countSection}, section) {
 			got[string(key)] = string(value)
 		}
 		return nil

@@ -227,10 +227,33 @@ func TestDeletedMapTakesItsLeasesAndHandoffsWithIt(t *testing.T) {
 	} {
 		commands = append(commands, Command{Operation: op}.Encode())
 	}
-	keys := n.countKeys(partitionSpace)
+	keys := n.countKeys(partitionSpace) + 1 // the count of s1
 	_, err := n.Apply(commands, nil)
 	ok(t, err)
 	equal(t, n.Revision(), 8)
 	equal(t, code(n.do(Renew{ID: "other"})), api.LeaseLost)
 	equal(t, []int{len(n.Leases()), len(n.Handoffs()), n.countKeys(timerSpace), n.countKeys(partitionSpace)}, []int{1, 1, 1, keys})
+}
+
+func TestCountsAreRightBeforeAndAfterTheyAreStored(t *testing.T) {
+	n := newNode(t)
+	for _, c := range []struct {
+		op    Operation
+		owned int
+		lag   uint64
+	}{
+		{moveAll(maxUncounted-1, "s1"), maxUncounted - 1, maxUncounted - 1},
+		{move("p0", "s10"), maxUncounted - 2, 0},
+		{move("p1", "s10"), maxUncounted - 3, 1},
+		{Trim{}, maxUncounted - 3, 1},
+		{Trim{}, maxUncounted - 3, 0},
+		{move("p2", "s10"), maxUncounted - 4, 1},
+	} {
+		n.must(c.op)
+		equal(t, n.current.Load().lag.changes, c.lag)
+		n.install(n.stream(), nil)
+		server, err := n.view(api.DefaultMap).Server("s1")
+		ok(t, err)
+		equal(t, server.Partitions, c.owned)
+	}
 }

@@ -216,22 +216,20 @@ func (m *MapView) Servers() ([]api.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	servers := make([]api.Server, 0, len(registered))
-	err = m.view.scan(append(m.state.id.prefix(nil), countSection), func(key []byte, d *decoder) {
-		owner := api.Server{ServerRecord: unregistered(nameOf(key)).ServerRecord, Partitions: d.int()}
-		for ; len(registered) > 0 && api.CompareNames(registered[0].Name, owner.Name) <= 0; registered = registered[1:] {
-			if registered[0].Name == owner.Name {
-				owner.ServerRecord = registered[0]
-			} else {
-				servers = append(servers, api.Server{ServerRecord: registered[0]})
-			}
-		}
-		servers = append(servers, owner)
-	})
-	for _, idle := range registered {
-		servers = append(servers, api.Server{ServerRecord: idle})
+	counts, err := m.counts("")
+	if err != nil {
+		return nil, err
 	}
-	return servers, err
+	servers := make([]api.Server, 0, len(registered))
+	for _, s := range registered {
+		servers = append(servers, api.Server{ServerRecord: s, Partitions: counts[s.Name]})
+		delete(counts, s.Name)
+	}
+	for name, count := range counts {
+		servers = append(servers, api.Server{ServerRecord: unregistered(name).ServerRecord, Partitions: count})
+	}
+	slices.SortFunc(servers, func(x, y api.Server) int { return api.CompareNames(x.Name, y.Name) })
+	return servers, nil
 }
 
 // Server returns one of [MapView.Servers], or an [api.NotFound] problem.
@@ -239,13 +237,13 @@ func (m *MapView) Server(name string) (found api.Server, err error) {
 	if err := api.CheckName("server", name); err != nil {
 		return api.Server{}, err
 	}
+	counts, err := m.counts(name)
+	if err != nil {
+		return api.Server{}, err
+	}
 	err = m.view.use(func() error {
 		s, err := readServer(m.view, m.state.id, name)
-		if err != nil {
-			return err
-		}
-		found.ServerRecord = s.ServerRecord
-		found.Partitions, err = readCount(m.view, m.state.id.namedKey(nil, countSection, name))
+		found = api.Server{ServerRecord: s.ServerRecord, Partitions: counts[name]}
 		return err
 	})
 	if err == nil && !found.Registered && found.Partitions == 0 {

@@ -57,6 +57,9 @@ func (op Trim) apply(a *applier) (_ Result, err error) {
 		a.key = historyKey(a.key, entry.revision+1)
 		it.SeekGE(a.key)
 	}
+	if history.trimmed >= a.lag.from && a.lag.changes > 0 {
+		a.writeCounts()
+	}
 	a.deleteRange(start, historyKey(nil, history.trimmed+1))
 	return Result{}, nil
 }
