@@ -89,8 +89,8 @@ func rebalanceByHandoff(ctx context.Context, c connection, f *moveFlags, request
 		}
 		return plan.Moves, refuseIfNowhere(plan)
 	})
-	// A plan that is sure to move no owner sets the standbys, and ends a pause of failover.
-	if err == nil && len(plan.Moves) == 0 {
+	// Standbys follow the owners, in a plan that is sure to move none.
+	if err == nil && len(plan.Moves) == 0 && len(plan.StandbyChanges) > 0 {
 		request.IfPlan = api.Some(plan.ID)
 		_, err = c.Rebalance(ctx, request)
 	}

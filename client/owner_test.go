@@ -109,7 +109,7 @@ func TestASecondProcessWaitsAndLeavesTheAddressAlone(t *testing.T) {
 	ctx, config := t.Context(), (&journal{t: t}).config("s1")
 	config.Address = "first:80"
 	value(c.StartServer(ctx, config))
-	eventually(t, "it registers", func() bool { return value(c.GetServer(ctx, "s1")).Address != "" })
+	wantText(t, "first:80", value(c.GetServer(ctx, "s1")).Address)
 	config.Address = "second:80"
 	brief, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

@@ -73,10 +73,11 @@ type Server struct {
 	mu      sync.RWMutex
 	serving map[string]*tenure
 
-	stop    context.CancelFunc // stops serving
-	abandon context.CancelFunc // stops renewing too
-	stopped chan struct{}
-	err     error // of ending the last lease; set before stopped is closed
+	registered func()             // lets StartServer return
+	stop       context.CancelFunc // stops serving
+	abandon    context.CancelFunc // stops renewing too
+	stopped    chan struct{}
+	err        error // of ending the last lease; set before stopped is closed
 }
 
 // tenure is one round of serving a partition.
@@ -110,9 +111,19 @@ func (c *Client) StartServer(ctx context.Context, config ServerConfig) (*Server,
 	}
 	renewing, abandon := context.WithCancel(c.nodes.life)
 	serving, stop := context.WithCancel(renewing)
-	s.stop, s.abandon = stop, abandon
+	starting, registered := context.WithCancel(renewing)
+	s.registered, s.stop, s.abandon = registered, stop, abandon
 	if !c.nodes.spawn(func() { s.run(serving, renewing, first) }) {
 		return nil, ErrClosed
+	}
+	select {
+	case <-starting.Done():
+	case <-ctx.Done():
+	}
+	if why := c.nodes.ended(ctx); why != nil {
+		abandon()
+		<-s.stopped
+		return nil, fmt.Errorf("register %s, whose lease is left to expire: %w", config.Name, why)
 	}
 	return s, nil
 }

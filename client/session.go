@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 
 	"github.com/partmap/partmap/api"
@@ -38,8 +39,11 @@ func (s *session) run(serving, renewing context.Context) error {
 		s.retryLater(serving, failures, "register", err)
 		_, err = s.client.PutServer(serving, s.config.Name, s.config.settings())
 	}
+	if err == nil {
+		s.registered()
+	}
 	if err = s.watch(serving); serving.Err() == nil {
-		s.retryLater(serving, 0, "watch the map", err)
+		s.retryLater(serving, math.MaxInt, "watch the map", err) // the longest pause, since each new lease raises epochs
 	}
 	stopServing(err)
 	s.working.Wait()

@@ -25,7 +25,12 @@ type process struct {
 // launch runs the binary in a new directory, which is also its TMPDIR.
 func launch(t *testing.T, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.Command(executable, args...), logPath: filepath.Join(t.TempDir(), "log"), done: make(chan struct{})}
+	return launchProgram(t, executable, args...)
+}
+
+func launchProgram(t *testing.T, program string, args ...string) *process {
+	t.Helper()
+	p := &process{t: t, cmd: exec.Command(program, args...), logPath: filepath.Join(t.TempDir(), "log"), done: make(chan struct{})}
 	log, err := os.Create(p.logPath)
 	must(t, err)
 	defer log.Close()
