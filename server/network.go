@@ -58,7 +58,7 @@ func (h httpLog) Write(line []byte) (int, error) {
 	if strings.HasPrefix(detail, "http: TLS handshake error") {
 		level = slog.LevelDebug
 	}
-	h.logger.Log(context.Background(), level, "net/http", "detail", detail)
+	h.logger.Log(context.Background(), level, detail, "library", "net/http")
 	return len(line), nil
 }
 

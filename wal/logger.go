@@ -11,7 +11,7 @@ import (
 // etcdLogger passes etcd's messages on, and never panics. etcd panics only
 // while cleaning up after an error that it then returns.
 func etcdLogger(logger *slog.Logger) *zap.Logger {
-	return zap.New(logBridge{logger}, zap.WithPanicHook(carryOn{}))
+	return zap.New(logBridge{logger.With("library", "wal")}, zap.WithPanicHook(carryOn{}))
 }
 
 type carryOn struct{}
@@ -38,10 +38,11 @@ func (b logBridge) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *za
 }
 
 func (b logBridge) Write(entry zapcore.Entry, fields []zapcore.Field) error {
-	level := slog.LevelDebug // etcd's routine is no news
-	if entry.Level >= zapcore.WarnLevel {
+	// etcd's other warnings are about our own marker file, or errors that it also returns.
+	level := slog.LevelDebug
+	if entry.Message == "slow fdatasync" {
 		level = slog.LevelWarn
 	}
-	b.With(fields).(logBridge).logger.Log(context.Background(), level, "wal", "detail", entry.Message)
+	b.With(fields).(logBridge).logger.Log(context.Background(), level, entry.Message)
 	return nil
 }
