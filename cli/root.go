@@ -91,13 +91,16 @@ func newGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
 	for _, command := range commands {
 		names = append(names, command.Name())
 	}
-	last := len(names) - 1
+	choices := names[len(names)-1]
+	if others := names[:len(names)-1]; len(others) > 0 {
+		choices = strings.Join(others, ", ") + " or " + choices
+	}
 	group := &cobra.Command{
 		Use:   name + " " + strings.Join(names, "|"),
 		Short: short,
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usageErrorf("%s needs a command: %s or %s", name, strings.Join(names[:last], ", "), names[last])
+			return usageErrorf("%s needs a command: %s", name, choices)
 		},
 	}
 	group.AddCommand(commands...)

@@ -7,14 +7,7 @@ import (
 )
 
 func newTokenCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "token COMMAND",
-		Short: "Make the tokens that clients present",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(newTokenCreateCommand())
-	return cmd
+	return newGroup("token", "Make the tokens that clients present", newTokenCreateCommand())
 }
 
 func newTokenCreateCommand() *cobra.Command {
