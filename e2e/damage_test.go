@@ -117,7 +117,7 @@ func TestDamageIsNeverServedAndNeverSpreads(t *testing.T) {
 			}
 			return nil
 		})
-		victim.wantLastWords(1, victim.dataDir, "replace this node")
+		victim.wantLastWords(1, victim.dataDir, "partmap member remove C", "--join", "partmap restore")
 	}
 	if got := healthy.converged(); !reflect.DeepEqual(got, want) {
 		t.Errorf("the other nodes now have %d partitions at revision %d", len(got.Partitions), got.Revision)
@@ -144,7 +144,7 @@ func TestAWipedNodeIsRefused(t *testing.T) {
 	others[0].start()
 	for range 2 {
 		wiped.launch()
-		wiped.wantLastWords(1, "empty or different data directory", "To rejoin")
+		wiped.wantLastWords(1, "empty or different data directory", "partmap member remove C", "--join")
 	}
 	others[0].want(http.StatusServiceUnavailable, "PUT /v1/partitions/p7?timeout=100ms", "s9")
 	others[1].start()

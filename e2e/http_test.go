@@ -18,12 +18,16 @@ type endpoint struct {
 	t       *testing.T
 	address string
 	client  *http.Client
+	access  // zero at a node without TLS and tokens
 }
+
+// access is what a client of a secured node needs.
+type access struct{ caFile, tokenFile, token string }
 
 func newEndpoint(t *testing.T, address string) endpoint {
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: maxIdleConnections}, Timeout: 2 * patience}
 	t.Cleanup(client.CloseIdleConnections)
-	return endpoint{t, address, client}
+	return endpoint{t: t, address: address, client: client}
 }
 
 // answer has status 0, and an error, if no whole answer came.
@@ -55,9 +59,16 @@ func (a answer) code() api.Code {
 // send makes one request, such as "PUT /v1/partitions/p7", with headers such as "If-Match: *".
 func (e endpoint) send(request, body string, headers ...string) answer {
 	method, path, _ := strings.Cut(request, " ")
-	req, err := http.NewRequestWithContext(e.t.Context(), method, "http://"+e.address+path, strings.NewReader(body))
+	scheme := "http://"
+	if e.caFile != "" {
+		scheme = "https://"
+	}
+	req, err := http.NewRequestWithContext(e.t.Context(), method, scheme+e.address+path, strings.NewReader(body))
 	if err != nil {
 		return answer{err: err}
+	}
+	if e.token != "" {
+		req.Header.Set("Authorization", "Bearer "+e.token)
 	}
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")

@@ -7,7 +7,9 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 )
 
 type linkState int
@@ -24,6 +26,9 @@ type proxy struct {
 	address, target string
 	running         sync.WaitGroup
 	listener        net.Listener // only the test's goroutine uses it
+	// snapshotPause, if set before the proxy listens, slows snapshots down. They are counted.
+	snapshotPause time.Duration
+	snapshots     atomic.Int64
 
 	mu      sync.Mutex
 	changed *sync.Cond
@@ -84,7 +89,7 @@ func (p *proxy) set(sender string, state linkState) {
 func (p *proxy) serve(in net.Conn) {
 	defer in.Close()
 	var hello bytes.Buffer
-	sender, err := readSender(io.TeeReader(in, &hello))
+	sender, stream, err := readHello(io.TeeReader(in, &hello))
 	if err != nil {
 		return
 	}
@@ -101,22 +106,37 @@ func (p *proxy) serve(in net.Conn) {
 		p.forward(in, out, sender)
 		in.Close()
 	})
-	p.forward(out, io.MultiReader(&hello, in), sender)
+	from := io.MultiReader(&hello, in)
+	if stream == "snapshot" {
+		p.snapshots.Add(1)
+		from = slowReader{from, p.snapshotPause}
+	}
+	p.forward(out, from, sender)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.senders, in)
 	delete(p.senders, out)
 }
 
-// readSender reads the hello that opens a connection: its length, then JSON.
-func readSender(r io.Reader) (string, error) {
+type slowReader struct {
+	io.Reader
+	pause time.Duration
+}
+
+func (s slowReader) Read(buffer []byte) (int, error) {
+	time.Sleep(s.pause)
+	return s.Reader.Read(buffer)
+}
+
+// readHello reads the hello that opens a connection: its length, then JSON.
+func readHello(r io.Reader) (sender, stream string, err error) {
 	var size uint32
 	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
-		return "", err
+		return "", "", err
 	}
-	var hello struct{ Name string }
-	err := json.NewDecoder(io.LimitReader(r, int64(size))).Decode(&hello)
-	return hello.Name, err
+	var hello struct{ Name, Stream string }
+	err = json.NewDecoder(io.LimitReader(r, int64(size))).Decode(&hello)
+	return hello.Name, hello.Stream, err
 }
 
 // forward holds back even the end of the stream while the link is stalled.

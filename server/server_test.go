@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -132,5 +133,24 @@ func TestSeveralFaultsStillMakeOneLastLine(t *testing.T) {
 	err := cannotStart(config.Node{Name: "A", DataDir: "data"}, errors.Join(syscall.ENOSPC, syscall.EIO))
 	if text := err.Error(); strings.Contains(text, "\n") || !strings.Contains(text, "(and more); free some space") || !errors.Is(err, syscall.EIO) {
 		t.Errorf("got %q", text)
+	}
+}
+
+func TestARestoreRefusesAClockThatWouldRepeatRevisions(t *testing.T) {
+	cfg := onFreePorts(t)
+	node, err := Start(cfg, Options{})
+	must(t, err)
+	c := connect(t, node.Address())
+	moveP7(t, c, "s4")
+	var backup bytes.Buffer
+	must(t, errors.Join(c.Backup(t.Context(), &backup), node.Stop()))
+
+	dir := filepath.Join(t.TempDir(), "restored")
+	_, err = Restore(bytes.NewReader(backup.Bytes()), dir, "A", time.UnixMicro(1))
+	if _, absent := os.Stat(dir); err == nil || !strings.Contains(err.Error(), "set the clock right") || absent == nil {
+		t.Errorf("got %v, and for the directory %v", err, absent)
+	}
+	if restored, err := Restore(bytes.NewReader(backup.Bytes()), dir, "A", time.UnixMicro(2)); err != nil || restored.Revision != 2 {
+		t.Errorf("a microsecond later: %+v, %v", restored, err)
 	}
 }
