@@ -116,9 +116,9 @@ func TestALeaderOfTwoRemovesItself(t *testing.T) {
 
 func TestAJoinerCatchesUpThoughItsSnapshotIsSlowerThanTheCuts(t *testing.T) {
 	t.Parallel()
-	a := startCluster(t, 1, direct, "--snapshot-every", "10")[0]
+	a := startCluster(t, 1, direct, "--snapshot-every", "10", "--election-timeout", "3s")[0]
 	a.want(http.StatusOK, "POST /v1/changes"+patient, arrows("p", 10_000, "s4"))
-	b := newNode(t, "B", "--join", a.address, "--peer-listen", freeAddress(t))
+	b := newNode(t, "B", "--join", a.address, "--peer-listen", freeAddress(t), "--election-timeout", "3s")
 	b.proxy = newProxy(t, b.flag("--peer-advertise"), b.flag("--peer-listen"))
 	b.proxy.snapshotPause = 10 * time.Millisecond
 	writes := startLoad("w", cluster{a})
