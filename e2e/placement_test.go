@@ -216,9 +216,9 @@ func TestTheMinorityGetsNoLockAndItsCommandIsStopped(t *testing.T) {
 		t.Fatalf("the minority answered %v", a)
 	}
 	next := fetch[api.LockGrant](rest.leader().endpoint, "POST /v1/locks/jobs?wait=1m", `{"ttl":"1h"}`)
+	lines := strings.Count(holder.log(), "working")
 	holder.wantExit(1)
 	holder.awaitLog("lock jobs may be lost")
-	lines := strings.Count(holder.log(), "working")
 	if a := alone.send("POST /v1/locks/jobs?timeout=1s", "{}"); a.ok() || next.Token <= first.Token {
 		t.Errorf("the minority answered %v, and the tokens are %d, then %d", a, first.Token, next.Token)
 	}
