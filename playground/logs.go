@@ -1,6 +1,7 @@
 package playground
 
 import (
+	"regexp"
 	"slices"
 	"sync"
 
@@ -9,53 +10,51 @@ import (
 	"github.com/partmap/partmap/raftnode"
 )
 
-// tailEntries is how much of the end of a log is kept, to be shown.
-const tailEntries = 16
+// maxLoggedWrites is how many of each log's newest writes are kept, to be shown.
+const maxLoggedWrites = 16
 
-type entry struct {
+// The page's writes are known by their reason, which a log entry holds as it is.
+// That tells them from the cluster's own housekeeping, which would only distract.
+func reasonFor(owner string) string { return "playground write (" + owner + ")" }
+
+var reasonInEntry = regexp.MustCompile(`playground write \(([!-(*-~]{1,128})\)`)
+
+type loggedWrite struct {
 	Index uint64 `json:"index"`
 	Term  uint64 `json:"term"`
+	Owner string `json:"owner"`
 }
 
-// logs holds the end of each node's log, which no API shows: a write that never commits is only there.
+// logs holds the page's writes as each node has logged them. No API shows that,
+// and a write that never commits is nowhere else.
 type logs struct {
-	mu    sync.Mutex
-	tails map[string][]entry
+	mu     sync.Mutex
+	byNode map[string][]loggedWrite
 }
 
 // Log returns the node's log, watched.
 func (p *Playground) Log(node string, log raftnode.Log, saved raftnode.Saved) raftnode.Log {
-	p.logs.reset(node)
-	p.logs.save(node, saved.Entries)
+	p.logs.update(node, func(loggedWrite) bool { return true }, saved.Entries)
 	return watchedLog{log, node, &p.logs}
 }
 
-func (l *logs) reset(node string) {
+func (l *logs) update(node string, gone func(loggedWrite) bool, added []*pb.Entry) {
+	var found []loggedWrite
+	for _, entry := range added {
+		for _, match := range reasonInEntry.FindAllSubmatch(entry.GetData(), maxLoggedWrites) {
+			found = append(found, loggedWrite{entry.GetIndex(), entry.GetTerm(), string(match[1])})
+		}
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.tails == nil {
-		l.tails = map[string][]entry{}
-	}
-	l.tails[node] = nil
+	writes := append(slices.DeleteFunc(l.byNode[node], gone), found...)
+	l.byNode[node] = writes[max(0, len(writes)-maxLoggedWrites):]
 }
 
-func (l *logs) save(node string, entries []*pb.Entry) {
-	if len(entries) == 0 {
-		return
-	}
+func (l *logs) of(node string) []loggedWrite {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	tail := slices.DeleteFunc(l.tails[node], func(e entry) bool { return e.Index >= entries[0].GetIndex() })
-	for _, e := range entries[max(0, len(entries)-tailEntries):] {
-		tail = append(tail, entry{e.GetIndex(), e.GetTerm()})
-	}
-	l.tails[node] = tail[max(0, len(tail)-tailEntries):]
-}
-
-func (l *logs) tail(node string) []entry {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Clone(l.tails[node])
+	return slices.Clone(l.byNode[node])
 }
 
 type watchedLog struct {
@@ -65,18 +64,14 @@ type watchedLog struct {
 }
 
 func (w watchedLog) Save(state *pb.HardState, entries []*pb.Entry) error {
-	if err := w.Log.Save(state, entries); err != nil {
-		return err
+	err := w.Log.Save(state, entries)
+	if err == nil && len(entries) > 0 {
+		w.logs.update(w.node, func(write loggedWrite) bool { return write.Index >= entries[0].GetIndex() }, entries)
 	}
-	w.logs.save(w.node, entries)
-	return nil
+	return err
 }
 
-// Cut forgets a tail that a snapshot has replaced. One that is only shortened still holds the base.
 func (w watchedLog) Cut(base raftnode.EntryID) error {
-	tail := w.logs.tail(w.node)
-	if len(tail) > 0 && base.Index >= tail[0].Index && !slices.Contains(tail, entry(base)) {
-		w.logs.reset(w.node)
-	}
+	w.logs.update(w.node, func(write loggedWrite) bool { return write.Index <= base.Index || write.Term < base.Term }, nil)
 	return w.Log.Cut(base)
 }

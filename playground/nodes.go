@@ -29,10 +29,10 @@ type node struct {
 	Apart   bool   `json:"apart"`
 	Running bool   `json:"running"`
 	// Status is nil unless the node answered. Record is from its own copy.
-	Status  *api.Status `json:"status"`
-	Record  *api.Record `json:"record"`
-	Reaches []string    `json:"reaches"`
-	Log     []entry     `json:"log"`
+	Status  *api.Status   `json:"status"`
+	Record  *api.Record   `json:"record"`
+	Reaches []string      `json:"reaches"`
+	Log     []loggedWrite `json:"log"`
 }
 
 func (p *Playground) running(name string) bool {
@@ -57,7 +57,7 @@ func (p *Playground) nodes(ctx context.Context) []node {
 					}
 				}
 			}
-			n.Log = p.logs.tail(name)
+			n.Log = p.logs.of(name)
 		})
 	}
 	asking.Wait()

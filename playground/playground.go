@@ -65,6 +65,7 @@ func Listen(first config.Endpoint) (*Playground, error) {
 		endpoint: first,
 		listener: listener,
 		port:     strconv.Itoa(listener.Addr().(*net.TCPAddr).Port),
+		logs:     logs{byNode: map[string][]loggedWrite{}},
 		client:   &http.Client{Transport: &http.Transport{}},
 		server:   &http.Server{ReadTimeout: stallTimeout, WriteTimeout: 2 * nodePatience},
 	}, nil

@@ -4,6 +4,7 @@ import (
 	"embed"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/go-chi/chi/v5"
@@ -117,11 +118,17 @@ func (p *Playground) read(r *http.Request, name string) (outcome[api.Record], er
 	return ask[api.Record](r.Context(), p, name, http.MethodGet, partitionPath+majorityWait, nil), nil
 }
 
-// write gives the partition to ?owner=.
+// write gives the partition to ?owner=. With ?apart=, it splits the network
+// first, and so reaches a leader that has had no time to notice.
 func (p *Playground) write(r *http.Request, name string) (outcome[api.Record], error) {
 	owner := r.URL.Query().Get("owner")
-	if err := api.CheckName("server", owner); err != nil {
+	err := api.CheckName("server", owner)
+	if err == nil && r.URL.Query().Has("apart") {
+		_, err = p.split(r, name)
+	}
+	if err != nil {
 		return outcome[api.Record]{}, err
 	}
-	return ask[api.Record](r.Context(), p, name, http.MethodPut, partitionPath+majorityWait+"&reason=playground", []byte(owner)), nil
+	path := partitionPath + majorityWait + "&reason=" + url.QueryEscape(reasonFor(owner))
+	return ask[api.Record](r.Context(), p, name, http.MethodPut, path, []byte(owner)), nil
 }

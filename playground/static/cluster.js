@@ -5,7 +5,8 @@ import { list } from "../ui/format.js";
 import { note } from "./journal.js";
 
 export let nodes = [];
-let lastOwner = 8; // each write names a new server, so that it can be told from the others
+const adrift = new Set(); // the nodes that lost both their leader and the majority
+let lastOwner = 7; // each write names a new server, so that it can be told from the others
 
 export const majority = () => Math.floor(nodes.length / 2) + 1;
 export const roleOf = (node) => node.status?.role ?? "stopped";
@@ -28,28 +29,33 @@ async function call(method, path) {
 export async function poll() {
   const before = nodes;
   nodes = await call("GET", "nodes");
+  lastOwner = Math.max(lastOwner, ...nodes.flatMap(({ log }) => log.map(({ owner }) => Number(owner.slice(1)) || 0)));
   before.forEach((old, i) => compare(old, nodes[i]));
 }
 
-function compare(old, { name, status, log }) {
+function compare(old, { name, status, log, reaches }) {
   if (!old.status || !status) return;
-  const replaced = old.log.filter((was) => log.some((now) => now.index === was.index && now.term !== was.term));
+  const dropped = uncommitted(old).filter((was) => !log.some((now) => now.index === was.index && now.term === was.term));
   if (status.role === "leader" && old.status.role !== "leader") note("accent", `${name} leads`, `in term ${status.term}.`);
   else if (old.status.role === "leader" && status.role !== "leader") {
     note("warn", `${name} steps down,`, status.term > old.status.term ? "since a newer term has begun." : "since it hears from no majority.");
   }
   // In an ordinary election all follow at once, which is not worth a line each.
-  const rejoined = old.reaches.length < majority() && status.leader !== old.status.leader;
-  if (status.role === "follower" && status.leader && rejoined) note("", `${name} follows ${status.leader}`, `in term ${status.term}.`);
-  if (replaced.length > 0) {
-    note("bad", `${name} drops ${replaced.length === 1 ? "an entry" : `${replaced.length} entries`}`, "that never committed, and takes the leader's log instead.");
-  }
+  if (!status.leader && reaches.length < majority()) adrift.add(name);
+  else if (status.leader && adrift.delete(name) && status.leader !== name) note("", `${name} follows ${status.leader}`, `in term ${status.term}.`);
+  for (const { owner } of dropped) note("bad", `${name} drops p7 → ${owner},`, "which never committed, and takes the leader's log instead.");
+}
+
+const splitQuery = (apart) => new URLSearchParams(apart.map((name) => ["apart", name]));
+
+function noteSplit(apart) {
+  note("bad", "The network splits:", `${list(apart)} | ${names(nodes.filter(({ name }) => !apart.includes(name)))}.`);
 }
 
 export async function split(apart) {
-  await call("PUT", `split?${new URLSearchParams(apart.map((name) => ["apart", name]))}`);
+  await call("PUT", `split?${splitQuery(apart)}`);
   if (apart.length === 0) note("good", "The network heals.");
-  else note("bad", "The network splits:", `${list(apart)} | ${names(nodes.filter(({ name }) => !apart.includes(name)))}.`);
+  else noteSplit(apart);
 }
 
 export async function power(name, on) {
@@ -63,10 +69,12 @@ export async function lead(name) {
   return outcome;
 }
 
-export async function write(name) {
+// write first cuts off the nodes in apart, if there are any.
+export async function write(name, apart = []) {
+  if (apart.length > 0) noteSplit(apart);
   const owner = `s${++lastOwner}`;
   note("", "Write", `p7 → ${owner} is sent to ${name}.`);
-  const outcome = await call("POST", `nodes/${name}/write?owner=${owner}`);
+  const outcome = await call("POST", `nodes/${name}/write?owner=${owner}&${splitQuery(apart)}`);
   if (outcome.answer) note("good", `${name} confirms p7 → ${owner}.`, "A majority has it on disk.");
   else refused(`${name} cannot confirm p7 → ${owner}.`, outcome);
   return { ...outcome, owner };

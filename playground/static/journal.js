@@ -5,7 +5,7 @@ import { byId, empty, h, render } from "../ui/dom.js";
 const maxLines = 200;
 const lines = h("ol", {});
 
-render(byId("journal"), empty("Nothing yet", "Follow the steps, or break things your own way."));
+render(byId("journal"), empty("Nothing yet", "Follow the steps, or try your own."));
 
 export function note(tone, what, more = "") {
   const seconds = Math.floor(performance.now() / 1000);

@@ -21,12 +21,11 @@ export function showNetwork() {
 }
 
 function ring(side, middle, room) {
-  const [across, down] = side.length === 1 ? [0, 0] : [Math.min(150, room / 2 - 38), isSplit() ? 76 : 94];
-  const first = side.length === 2 ? -Math.PI / 2 - 0.3 : -Math.PI / 2;
+  const [across, down] = isSplit() ? [Math.min(92, room / 2 - 42), 72] : [Math.min(150, room / 2 - 38), 94];
+  if (side.length === 1) return [[side[0], { x: middle, y: 116 }]];
   return side.map((node, i) => {
-    const angle = first + (2 * Math.PI * i) / side.length;
-    const y = (side.length % 2 && side.length > 1 ? 128 : 116) + down * Math.sin(angle);
-    return [node, { x: middle + across * (isSplit() ? 0.8 : 1) * Math.cos(angle), y }];
+    const angle = (2 * Math.PI * i) / side.length;
+    return [node, { x: middle + across * Math.sin(angle), y: (side.length % 2 ? 128 : 116) - down * Math.cos(angle) }];
   });
 }
 
@@ -42,7 +41,7 @@ const peer = (node, { x, y }) =>
   svg("g", { class: `peer ${roleOf(node)}`, transform: `translate(${x} ${y})` },
     svg("circle", { r: nodeRadius }),
     svg("text", { y: 6 }, node.name),
-    svg("text", { class: "role", y: y < 70 ? -nodeRadius - 7 : nodeRadius + 16 }, roleOf(node)));
+    svg("text", { class: "role", y: y < 110 ? -nodeRadius - 7 : nodeRadius + 16 }, roleOf(node)));
 
 const rift = (x) =>
   svg("polyline", { class: "rift", points: Array.from({ length: 14 }, (_, i) => `${x + (i % 2 ? 5 : -5)},${8 + i * 19}`).join(" ") });

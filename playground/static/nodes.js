@@ -1,23 +1,18 @@
-// A row for each node: its role, the end of its log, its copy of p7, and its buttons.
+// A row for each node: its role, the writes in its log, its copy of p7, and its buttons.
 
 import { badge, byId, h, render } from "../ui/dom.js";
 import { attempt, lead, nodes, power, read, roleOf, write } from "./cluster.js";
 
-const maxEntries = 10;
-const entryWidth = 27;
-const termColors = ["#74c2a4", "#e9b466", "#7fa6e6", "#ad9be0", "#e2908a"];
+const entryWidth = 40;
 
 export function showNodes() {
-  // All rows show the same indexes, so that a column is one place in the log.
-  const last = Math.max(...nodes.map(({ log }) => log.at(-1)?.index ?? 0));
-  const first = Math.min(last, ...nodes.map(({ log }) => log[0]?.index ?? last));
-  const room = Math.floor((document.querySelector(".log")?.clientWidth ?? Infinity) / entryWidth);
-  const length = Math.min(maxEntries, room, last - first + 1);
-  const indexes = Array.from({ length }, (_, i) => last - length + 1 + i);
-  render(byId("nodes"), h("ul", {}, nodes.map((node) => row(node, indexes))));
+  // All logs start at the same index, so that a column is the same write wherever they agree.
+  const room = Math.max(1, Math.floor((document.querySelector(".log")?.clientWidth ?? Infinity) / entryWidth));
+  const from = Math.max(...nodes.map(({ log }) => (log.length > room ? log.at(-room).index : 0)));
+  render(byId("nodes"), h("ul", {}, nodes.map((node) => row(node, from))));
 }
 
-function row(node, indexes) {
+function row(node, from) {
   const { name, running, status, record } = node;
   const role = roleOf(node);
   const button = (text, label, action, attributes) =>
@@ -28,7 +23,9 @@ function row(node, indexes) {
       h("strong", {}, name),
       badge(role, { leader: "accent", candidate: "warn", stopped: "bad" }[role]),
       status && h("span", { class: "quiet small" }, `term ${status.term}`)),
-    h("p", { class: "log" }, indexes.map((index) => entry(node, index))),
+    h("p", { class: "log" }, node.log.length === 0
+      ? h("span", { class: "quiet small" }, "no writes yet")
+      : node.log.filter(({ index }) => index >= from).map((logged) => entry(node, logged))),
     h("p", { class: "owner small", title: `${name}'s own copy` }, record && [h("span", { class: "quiet" }, "p7 → "), h("strong", {}, record.owner ?? "nobody")]),
     h("p", { class: "row controls" },
       button("Write", `Write to ${name}`, () => write(name), idle),
@@ -38,10 +35,8 @@ function row(node, indexes) {
 }
 
 // A stopped node no longer says what is committed.
-function entry({ log, status }, index) {
-  const term = log.find((held) => held.index === index)?.term;
-  if (term === undefined) return h("span", { class: "entry absent" });
-  const pending = status && index > status.commit;
-  const label = `Entry ${index}, of term ${term}${pending ? ", not committed" : ""}`;
-  return h("span", { class: pending ? "entry pending" : "entry", role: "img", "aria-label": label, title: label, "--term": termColors[term % termColors.length] }, term);
+function entry({ status }, { index, term, owner }) {
+  const state = !status ? "" : index > status.commit ? "pending" : "committed";
+  const label = `p7 → ${owner}, at index ${index} in term ${term}${state === "pending" ? ", not committed" : ""}`;
+  return h("span", { class: `entry ${state}`, role: "img", "aria-label": label, title: label }, owner);
 }

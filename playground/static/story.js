@@ -16,24 +16,21 @@ let lost, kept; // the owners that the two sides were asked to write
 
 const steps = () => [
   {
-    title: "Make A the leader",
+    title: "Make A the leader, and write to it",
     async run() {
-      if (nodes.some((node) => node.apart)) await split([]);
-      for (const { name } of nodes.filter((node) => !node.running)) await power(name, true);
-      await until(() => leader() && nodes.every((node) => node.reaches.length === nodes.length));
-      if (leader() !== first()) await lead("A");
-      await until(() => leader() === first());
-      return `A leads in term ${first().status.term}. A write commits once ${majority()} of the ${nodes.length} nodes have it in their logs.`;
+      await reset();
+      const { owner } = expect(await write("A"));
+      await until(() => nodes.every((node) => node.record?.owner === owner));
+      return `A leads in term ${first().status.term}. It confirmed p7 → ${owner} once ${majority()} of the ${nodes.length} nodes had that in their logs: only then is a write committed.`;
     },
   },
   {
     title: `Cut ${names(few())} off, and write to A`,
     async run() {
-      // At once: within seconds, A notices and stops taking writes.
-      await split(few().map((node) => node.name));
-      lost = (await write("A")).owner;
+      await reset();
+      lost = (await write("A", few().map((node) => node.name))).owner;
       await until(() => roleOf(first()) !== "leader" && leader());
-      const fate = uncommitted(first()).length > 0
+      const fate = uncommitted(first()).some(({ owner }) => owner === lost)
         ? `A logged p7 → ${lost}, but it reached ${count(few().length, "node")} of the ${majority()} it needs, so it never committed.`
         : `A could not commit p7 → ${lost}.`;
       return `${fate} A stepped down, and the other side elected ${leader().name} in term ${leader().status.term}.`;
@@ -44,7 +41,7 @@ const steps = () => [
     async run() {
       await until(leader);
       kept = expect(await write(leader().name)).owner;
-      return `${names(many())} committed p7 → ${kept} by themselves. A's own copy is now out of date, which is why it refuses reads too: try one.`;
+      return `${names(many())} committed p7 → ${kept} by themselves. A cannot know that its own copy is out of date, so it refuses reads too: try one.`;
     },
   },
   {
@@ -67,6 +64,15 @@ const steps = () => [
 let at = 0;
 let busy = false;
 let lesson = opening;
+
+// reset undoes whatever the visitor has done to the cluster, and has A lead.
+async function reset() {
+  if (nodes.some((node) => node.apart)) await split([]);
+  for (const { name } of nodes.filter((node) => !node.running)) await power(name, true);
+  await until(() => leader() && nodes.every((node) => !node.apart && node.reaches.length === nodes.length));
+  if (leader() !== first()) await lead("A");
+  await until(() => leader() === first());
+}
 
 function expect({ answer }) {
   if (!answer) throw new Error("the node could not confirm it");

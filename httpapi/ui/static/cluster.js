@@ -23,7 +23,7 @@ export function showCluster({ status, cluster, problem }) {
     h("div", { class: "zones" }, sortNames(zones.keys()).map((zone) =>
       h("div", {},
         (zone !== "" || zones.size > 1) && h("h3", {}, zone ? `Zone ${zone}` : "No zone"),
-        h("ul", {}, zones.get(zone).map((member) => tile(member, leader)))))),
+        h("ul", {}, zones.get(zone).map((member) => tile(member, leader, status, hasMajority && !problem)))))),
     shown.length > 0 && h("div", { class: "warnings" }, shown.map(({ code, message }) =>
       callout(code === "state_mismatch" ? "bad" : "warn", "Warning:", sentence(message)))));
 }
@@ -34,9 +34,9 @@ function headline({ leader, tolerates }, hasMajority) {
   return tolerates > 0 ? `Survives ${count(tolerates, "more failure")}` : "One more failure stops it";
 }
 
-function tile({ name, voter, reachable, lag, client_address }, leader) {
-  const role = !reachable ? "unreachable" : name === leader ? "leader" : voter ? "follower" : "learner";
+function tile({ name, voter, reachable, lag, client_address }, leader, status, informed) {
+  const role = !reachable ? "unreachable" : name === status.name ? status.role : name === leader ? "leader" : voter ? "follower" : "learner";
   return h("li", { class: `member ${role}`, title: client_address },
     h("p", { class: "row" }, h("strong", {}, name), badge(role, { leader: "accent", unreachable: "bad" }[role])),
-    h("p", { class: "quiet small" }, !reachable ? "lag unknown" : lag > 0 ? `${number(lag)} behind` : "up to date"));
+    h("p", { class: "quiet small" }, !reachable || !informed ? "lag unknown" : lag > 0 ? `${number(lag)} behind` : "up to date"));
 }

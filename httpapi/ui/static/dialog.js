@@ -43,7 +43,7 @@ export function confirm({ title, body, action, submit }) {
 
 function explain(problem) {
   if (problem instanceof Outdated) return callout("warn", "Nothing moved.", problem.message);
-  if (problem.perhapsApplied) return callout("warn", "It may or may not have been applied.", "No majority confirmed it in time. Confirming again is safe: it applies once at most.");
+  if (problem.perhapsApplied) return callout("warn", "It may or may not have been applied.", "No confirmation came back. Confirming again is safe: it applies once at most.");
   return callout("bad", "That did not work.", sentence(problem.message));
 }
 

@@ -4,6 +4,7 @@ import { byId, callout, empty, h, render } from "./dom.js";
 import { count, number, sentence } from "./format.js";
 import { frame, layOut, paint } from "./paint.js";
 import { go, href, route } from "./route.js";
+import { hidesMap } from "./watch.js";
 
 const canvas = byId("cells");
 const backdrop = document.createElement("canvas"); // the cells without their frames
@@ -16,14 +17,14 @@ let selected = -1; // these two count cells, not partitions
 let cursor = -1;
 
 export function showMap(model, problem) {
-  const missing = ["map_not_found", "forbidden", "invalid_request"].includes(problem?.code);
+  const missing = hidesMap(problem);
   const shown = !missing && model.size > 0;
   render(byId("map-head"),
     h("h2", { id: "map-title" }, model.name),
     model.map && !missing && h("p", { class: "quiet small" }, describe(model)));
   render(byId("map-message"), missing ? empty("This map cannot be shown", sentence(problem.message)) : message(model));
   byId("plan").hidden = byId("grid").hidden = !shown;
-  if (!shown) return;
+  if (!shown || canvas.clientWidth === 0) return;
   render(byId("legend"), key("unowned", model.unowned, "unowned"), key("handoff", model.handoffs, "in handoff"));
 
   const state = [model.version, location.hash, canvas.clientWidth, devicePixelRatio, dark.matches].join();
@@ -84,7 +85,7 @@ function openCell(index) {
 }
 
 function under({ offsetX, offsetY }) {
-  const [column, row] = [offsetX, offsetY].map((offset) => Math.floor((offset * layout.scale) / layout.side));
+  const [column, row] = [offsetX, offsetY].map((offset) => Math.floor((offset * layout.scale) / layout.step));
   const index = row * layout.columns + column;
   return column < layout.columns && index < layout.count ? index : -1;
 }

@@ -45,14 +45,14 @@ export const changeList = (revisions, { ofOne = false } = {}) =>
         named.map((change) => h("span", {}, change.server ? serverChange(change) : [!ofOne && [partitionLink(change.partition), " "], partitionChange(change)])),
         (cut || others > 0) && h("span", { class: "quiet" }, cut ? "and many more" : `and ${number(others)} more`)),
       h("time", { datetime: time }, when(time)),
-      h("p", { class: "why" }, reason !== "" && reason != null && [h("bdi", {}, reason), " · "], actor ? `by ${actor} · ` : "", `revision ${revision}`))));
+      h("p", { class: "why" }, Boolean(reason) && [h("bdi", {}, reason), " · "], actor ? `by ${actor} · ` : "", `revision ${revision}`))));
 
 const quiet = (text) => h("span", { class: "quiet" }, text);
 
 function partitionChange({ previous_owner, record }) {
   if (!record) return quiet("deleted");
   if (record.handoff) return [quiet(`${record.handoff.phase} a handoff to `), serverLink(record.handoff.to)];
-  if (record.owner === previous_owner) return record.owner ? [quiet("updated, still on "), serverLink(record.owner)] : quiet("written, unowned");
+  if (record.owner === previous_owner) return record.owner ? [quiet("updated, still on "), serverLink(record.owner)] : quiet("has no owner");
   if (!previous_owner) return [quiet("given to "), serverLink(record.owner)];
   return [quiet("moved from "), serverLink(previous_owner), quiet(" to "), serverLink(record.owner)];
 }

@@ -43,6 +43,7 @@ function show() {
   showMap(model, watch.problem);
   showServers(model);
   showInspector(model, inspection, refresh);
+  byId("changes").hidden = !model.map;
   feed.show();
 }
 

@@ -3,6 +3,7 @@
 import { reachedVoters } from "./cluster.js";
 import { byId, callout, render } from "./dom.js";
 import { when } from "./format.js";
+import { hidesMap } from "./watch.js";
 
 // A current stream is confirmed about once a second.
 const confirmationLife = 4000;
@@ -26,9 +27,9 @@ function diagnose({ problem, confirmedAt }, { status, cluster, problem: nodeProb
     return { label: "Reconnecting", tone: "bad", title: `${name} does not answer.`, text: "This page reconnects by itself, and any other node serves it too." };
   }
   if (code === "no_quorum" || (cluster && reachedVoters(cluster) < cluster.majority)) {
-    return { label: "No majority", tone: "bad", title: `${name} has no majority.`, text: "It takes no changes until it has one again; other nodes may still." };
+    return { label: "No majority", tone: "bad", title: `${name} has no majority.`, text: "Changes sent here will fail until it has one again." };
   }
-  if (["map_not_found", "forbidden", "invalid_request"].includes(code)) return { label: "No map", tone: "" };
+  if (hidesMap(problem)) return { label: "No map", tone: "" };
   if (problem || (confirmedAt && Date.now() - confirmedAt > confirmationLife)) {
     return { label: "Reconnecting", tone: "warn", title: "Updates have paused.", text: "This page catches up by itself." };
   }

@@ -3,7 +3,7 @@
 import { colorOf } from "./colors.js";
 
 const maxCells = 100_000; // beyond it, a cell stands for several partitions
-const maxSide = 112;
+const maxSide = 120;
 const maxHeight = 440;
 const labelledSide = 46;
 const drawnSide = 7; // smaller cells are pixels of one image
@@ -17,15 +17,24 @@ export function layOut(partitions, cssWidth) {
   const width = Math.floor(cssWidth * scale);
   const each = Math.ceil(partitions / maxCells);
   const count = Math.ceil(partitions / each);
-  let side = Math.max(1, Math.min(Math.floor(maxSide * scale), Math.round(Math.sqrt((width * maxHeight * scale) / count))));
-  const columns = Math.max(1, side < drawnSide * scale ? Math.floor(width / side) : Math.round(width / side));
-  if (side >= drawnSide * scale) side = width / columns;
+  const ideal = Math.max(1, Math.min(maxSide * scale, Math.sqrt((width * maxHeight * scale) / count)));
+  const drawn = ideal >= drawnSide * scale;
+  const columns = Math.max(1, drawn ? 4 * Math.ceil(width / ideal / 4) : Math.floor(width / Math.round(ideal)));
+  const gap = drawn ? Math.round(Math.min(6 * scale, Math.max(1, ideal / 12))) : 0;
+  const step = drawn ? (width + gap) / columns : Math.round(ideal);
   const rows = Math.ceil(count / columns);
-  return { scale, width, height: Math.ceil(rows * side), each, count, side, columns, rows };
+  return { scale, width, height: Math.ceil(rows * step - gap), each, count, drawn, step, gap, columns, rows };
+}
+
+// boxOf returns a cell's x, y, width and height.
+function boxOf({ step, gap, columns }, index) {
+  const [column, row] = [index % columns, Math.floor(index / columns)];
+  const [x, y, right, bottom] = [column, row, column + 1, row + 1].map((n) => Math.round(n * step));
+  return [x, y, right - x - gap, bottom - y - gap];
 }
 
 // summarise returns one cell for several: their commonest owner, and any mark among them.
-export function summarise(cells, start, each) {
+function summarise(cells, start, each) {
   if (each === 1) return cells[start];
   const end = Math.min(start + each, cells.length);
   const summary = { owner: null, target: null, gaps: false };
@@ -43,24 +52,20 @@ export function summarise(cells, start, each) {
 
 // paint fades the cells that fail the test.
 export function paint(canvas, layout, cells, stands) {
-  const { scale, side, columns, count, each } = layout;
+  const { scale, drawn, count, each } = layout;
   [canvas.width, canvas.height] = [layout.width, layout.height];
   const pen = canvas.getContext("2d");
   const page = getComputedStyle(document.body);
   const theme = { ink: page.color, paper: page.backgroundColor, font: page.fontFamily };
   const shown = Array.from({ length: count }, (_, i) => summarise(cells, i * each, each));
-  if (side < drawnSide * scale) return paintPixels(pen, layout, shown, stands, theme);
-  const gap = Math.round(Math.min(6 * scale, Math.max(1, side / 12)));
-  const step = (layout.width + gap) / columns;
+  if (!drawn) return paintPixels(pen, layout, shown, stands, theme);
   shown.forEach((cell, i) => {
     pen.globalAlpha = stands(cell) ? 1 : faded;
-    const [x, y] = [Math.round((i % columns) * step), Math.round(Math.floor(i / columns) * side)];
-    paintCell(pen, cell, x, y, Math.round((i % columns + 1) * step) - x - gap, Math.round(side - gap), scale, theme);
+    paintCell(pen, cell, boxOf(layout, i), scale, theme);
   });
-  pen.globalAlpha = 1;
 }
 
-function paintCell(pen, { name, owner, target }, x, y, width, height, scale, theme) {
+function paintCell(pen, { name, owner, target }, [x, y, width, height], scale, theme) {
   const labelled = width >= labelledSide * scale;
   pen.beginPath();
   if (owner) {
@@ -69,8 +74,9 @@ function paintCell(pen, { name, owner, target }, x, y, width, height, scale, the
     pen.fill();
   } else {
     pen.roundRect(x + scale / 2, y + scale / 2, width - scale, height - scale, width / 11);
-    pen.moveTo(x + width * (labelled ? 0.6 : 0.2), y + height * (labelled ? 0.97 : 0.8));
-    pen.lineTo(x + width * (labelled ? 0.97 : 0.8), y + height * (labelled ? 0.6 : 0.2));
+    const inset = labelled ? 0.36 : 0.2;
+    pen.moveTo(x + width * inset, y + height * (1 - inset));
+    pen.lineTo(x + width * (1 - inset), y + height * inset);
     [pen.strokeStyle, pen.lineWidth] = ["#8b919b", scale];
     pen.stroke();
   }
@@ -84,16 +90,16 @@ function paintCell(pen, { name, owner, target }, x, y, width, height, scale, the
   pen.font = `600 ${size}px ${theme.font}`;
   pen.fillText(shorten(pen, name, width - 2 * margin), x + margin, y + margin + size * 0.85);
   pen.font = `${size * 0.88}px ${theme.font}`;
-  pen.fillText(shorten(pen, owner ?? "", width - 2 * margin - (target ? size : 0)), x + margin, y + height - margin);
+  pen.fillText(shorten(pen, owner ?? "nobody", width - 2 * margin - (target ? size : 0)), x + margin, y + height - margin);
   if (target) arrow(pen, x + width - margin - size * 0.3, y + height - margin - size * 0.33, size * 0.8).fill();
 }
 
-function paintPixels(pen, { scale, side, columns, rows }, shown, stands, theme) {
+function paintPixels(pen, { scale, step, columns, rows }, shown, stands, theme) {
   const image = new ImageData(columns, rows);
   // Marks are larger than such cells, so each patch of the canvas gets one at most.
   const patch = markSide * scale;
   const [gaps, handoffs] = [new Set(), new Set()];
-  const patchOf = (i) => (Math.floor((Math.floor(i / columns) * side) / patch) << 16) | Math.floor(((i % columns) * side) / patch);
+  const patchOf = (i) => (Math.floor((Math.floor(i / columns) * step) / patch) << 16) | Math.floor(((i % columns) * step) / patch);
   shown.forEach((cell, i) => {
     const stood = stands(cell);
     if (cell.owner) {
@@ -106,7 +112,7 @@ function paintPixels(pen, { scale, side, columns, rows }, shown, stands, theme) 
   const pixels = new OffscreenCanvas(columns, rows);
   pixels.getContext("2d").putImageData(image, 0, 0);
   pen.imageSmoothingEnabled = false;
-  pen.drawImage(pixels, 0, 0, columns * side, rows * side);
+  pen.drawImage(pixels, 0, 0, columns * step, rows * step);
 
   const corner = (mark) => [(mark & 0xffff) * patch, (mark >> 16) * patch];
   [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = [theme.ink, theme.ink, scale * 0.75];
@@ -139,14 +145,12 @@ function shorten(pen, text, width) {
 }
 
 // frame outlines one cell, or the place of one that is too small to outline.
-export function frame(canvas, { scale, side, columns, width }, index) {
+export function frame(canvas, layout, index) {
   const pen = canvas.getContext("2d");
-  const gap = side < drawnSide * scale ? 0 : Math.round(Math.min(6 * scale, Math.max(1, side / 12)));
-  const step = gap ? (width + gap) / columns : side;
-  const grow = Math.max(-scale, (12 * scale - side) / 2);
-  const [x, y] = [(index % columns) * step - grow, Math.floor(index / columns) * side - grow];
-  [pen.strokeStyle, pen.lineWidth] = [getComputedStyle(document.body).color, 2 * scale];
+  const [x, y, width, height] = boxOf(layout, index);
+  const grow = Math.max(-layout.scale, (12 * layout.scale - width) / 2);
+  [pen.strokeStyle, pen.lineWidth] = [getComputedStyle(document.body).color, 2 * layout.scale];
   pen.beginPath();
-  pen.roundRect(x, y, step - gap + 2 * grow, side - gap + 2 * grow, side / 13);
+  pen.roundRect(x - grow, y - grow, width + 2 * grow, height + 2 * grow, width / 13);
   pen.stroke();
 }

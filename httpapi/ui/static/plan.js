@@ -97,7 +97,7 @@ function planView(plan, stuck) {
   const changed = sortNames(Object.keys(after)).filter((server) => after[server] !== before[server]);
   const signed = (n) => (n > 0 ? `+${number(n)}` : `−${number(-n)}`);
   return [
-    h("p", { id: "plan-summary" },
+    h("p", {},
       h("strong", {}, count(moves.length, "move")),
       moves.length === lower_bound ? ", the fewest that will do" : ` of the ${number(lower_bound)} needed`,
       standby_changes.length > 0 && `, and new standbys for ${count(standby_changes.length, "partition")}`, "."),

@@ -35,7 +35,7 @@ function row(record, full) {
   const percent = (n) => `${((100 * n) / full).toFixed(1)}%`;
   return h("a", { class: "server", href: href({ server }), "aria-current": route().server === server && "true" },
     h("span", { class: "row" },
-      swatch(server), h("strong", {}, server), zone && h("span", { class: "quiet small" }, zone), stateBadges(record),
+      swatch(server), h("strong", {}, server), zone && h("span", { class: "quiet small" }, `zone ${zone}`), stateBadges(record),
       h("span", { class: "load" }, number(partitions), h("span", { class: "quiet" }, ` / ${shareText(share)}`))),
     h("span", { class: "bar", "--color": colorOf(server).css, "--load": percent(partitions), "--share": percent(share) },
       h("span", { class: "fill" }), h("span", { class: "share" })));

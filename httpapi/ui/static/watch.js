@@ -5,6 +5,9 @@ import { events } from "./events.js";
 
 const silenceLimit = 10_000;
 const retryPause = 700;
+const majorityWait = "2s";
+
+export const hidesMap = (problem) => ["map_not_found", "forbidden", "invalid_request"].includes(problem?.code);
 
 export class Watch {
   problem = null; // why the stream last ended, until a majority confirms another
@@ -35,6 +38,7 @@ export class Watch {
           if (this.#stopped) return;
           if (!(problem instanceof Problem)) reportError(problem);
           this.problem = problem;
+          if (hidesMap(problem)) this.#forgetMap();
           if (problem.code === "no_quorum" && !this.#model.map) await this.#loadOwnCopy(listener);
           if (!this.#stopped) listener.refreshed();
         }
@@ -52,7 +56,7 @@ export class Watch {
     };
     try {
       heard();
-      const response = await open("GET", mapPath(this.#model.name, "watch"), { query: { since: this.#cursor }, signal: attempt.signal });
+      const response = await open("GET", mapPath(this.#model.name, "watch"), { query: { since: this.#cursor, timeout: majorityWait }, signal: attempt.signal });
       for await (const { event, id, data } of events(response, heard)) {
         if (this.#stopped) return;
         this.#take(event, data, listener);
@@ -84,6 +88,11 @@ export class Watch {
       case "end":
         throw new Problem(data);
     }
+  }
+
+  #forgetMap() {
+    this.#model.addPage({ page: 1, last: true, revision: 0, map: null, partitions: [] });
+    [this.#cursor, this.confirmedAt] = [null, null];
   }
 
   // A node without a majority starts no watch, but can still show what it last knew.
