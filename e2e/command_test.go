@@ -29,9 +29,9 @@ func (e endpoint) against(args ...string) []string {
 	return append(args, "--endpoints", e.address, "--timeout", "1m", "--ca-file", e.caFile, "--token-file", e.tokenFile)
 }
 
-func (e endpoint) command(args ...string) string {
+func (e endpoint) command(args ...string) {
 	e.t.Helper()
-	return partmap(e.t, e.against(args...)...)
+	partmap(e.t, e.against(args...)...)
 }
 
 // saved returns the path of a new file.
