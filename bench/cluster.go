@@ -74,12 +74,9 @@ func (c *cluster) lay(dir string, shape layout) error {
 	zones := map[string]string{}
 	for i := range shape.nodes {
 		name := string(rune('A' + i))
-		client, clientErr := c.freeAddress()
-		peer, peerErr := c.freeAddress()
-		if err := errors.Join(clientErr, peerErr); err != nil {
+		if _, err := c.addNode(dir, name); err != nil {
 			return err
 		}
-		c.nodes = append(c.nodes, &node{name: name, dir: filepath.Join(dir, name), client: client, peer: peer, advertised: peer})
 		if shape.zones != nil {
 			zones[name] = shape.zones[i]
 		}
@@ -98,6 +95,15 @@ func (c *cluster) lay(dir string, shape layout) error {
 		n.zone, n.advertised, c.held = zone, p.listener.Addr().String(), append(c.held, p)
 	}
 	return nil
+}
+
+// addNode gives a node its place, and does not start it.
+func (c *cluster) addNode(dir, name string) (*node, error) {
+	client, clientErr := c.freeAddress()
+	peer, peerErr := c.freeAddress()
+	n := &node{name: name, dir: filepath.Join(dir, name), client: client, peer: peer, advertised: peer}
+	c.nodes = append(c.nodes, n)
+	return n, errors.Join(clientErr, peerErr)
 }
 
 // freeAddress picks below the ports that the system hands out, so that no

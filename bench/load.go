@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	pauseAfterError = 100 * time.Millisecond
-	recordTogether  = 128 // keeps the clients from queuing at the tally
+	pauseAfterError   = 100 * time.Millisecond
+	pauseAfterRefusal = time.Second // as every 429's Retry-After asks
+	recordTogether    = 128         // keeps the clients from queuing at the tally
 )
 
 // tally is what the clients of one load saw.
@@ -28,6 +29,8 @@ type tally struct {
 	failed        int64
 	firstFailure  error
 }
+
+func newTally() *tally { return &tally{done: newLatencies(), refused: newLatencies()} }
 
 type latencies struct{ *hdrhistogram.Histogram }
 
@@ -76,8 +79,9 @@ func (t *tally) addError(err error, took time.Duration) {
 // last is answered. Stopping waits for the requests under way, and counts them.
 func startLoad(ctx context.Context, clients int, op operation) (stop func() *tally) {
 	ctx, abandon := context.WithCancel(ctx)
-	t := &tally{done: newLatencies(), refused: newLatencies()}
-	var stopped atomic.Bool
+	t := newTally()
+	sending, stopSending := context.WithCancel(ctx)
+	var stopped atomic.Bool // as sending has, but cheaper to ask
 	var running sync.WaitGroup
 	began := time.Now()
 	for range clients {
@@ -89,7 +93,7 @@ func startLoad(ctx context.Context, clients int, op operation) (stop func() *tal
 				sent := time.Now()
 				if err := op(ctx); err != nil {
 					t.addError(err, time.Since(sent))
-					time.Sleep(pauseAfterError)
+					_ = sleep(sending, pauseAfter(err))
 				} else if times = append(times, time.Since(sent)); len(times) == recordTogether {
 					t.addDone(times)
 					times = times[:0]
@@ -102,10 +106,18 @@ func startLoad(ctx context.Context, clients int, op operation) (stop func() *tal
 		defer abandon()
 		defer time.AfterFunc(patience, abandon).Stop()
 		stopped.Store(true)
+		stopSending()
 		running.Wait()
 		t.elapsed = time.Since(began)
 		return t
 	}
+}
+
+func pauseAfter(err error) time.Duration {
+	if errors.Is(err, api.Overloaded) {
+		return pauseAfterRefusal
+	}
+	return pauseAfterError
 }
 
 func runLoad(ctx context.Context, clients int, duration time.Duration, op operation) *tally {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 )
 
 const (
+	manyFactor     = 4 // which must not draw a 429
 	overloadFactor = 10
 	slowReaders    = 64
 	slowReadBytes  = 1 << 10
@@ -31,12 +33,16 @@ type overloadPhase struct {
 
 func overload(ctx context.Context, s settings) error {
 	t := table{{"load", "clients", "done/s", "of peak", "p99 ms", "429s", "429 p99 ms", "failed", "peak MiB", "elections"}}
+	renewed := table{append([]string{"load"}, renewalHeadings()...)}
 	phases := []overloadPhase{
 		{"peak", s.clients, false},
+		{"many", manyFactor * s.clients, false},
 		{"too many", overloadFactor * s.clients, false},
 		{"too many, with slow readers", overloadFactor * s.clients, true},
 		{"recovered", s.clients, false},
 	}
+	// The first is what the others are compared with, so it always runs.
+	phases = append(phases[:1], slices.DeleteFunc(phases[1:], func(p overloadPhase) bool { return !s.rows.MatchString(p.name) })...)
 	err := withCluster(s, partmap{s.partmap}, layout{nodes: 3}, func(c *cluster) error {
 		keys := newKeyspace(usualPartitions)
 		if _, err := c.fill(ctx, keys); err != nil {
@@ -54,15 +60,17 @@ func overload(ctx context.Context, s settings) error {
 			}
 			share := fmt.Sprintf("%.0f%%", 100*seen.writes.perSecond()/peak)
 			t.add(append(overloadCells(phase.name, phase.clients, share, seen.writes), figure(mebibytes(seen.memory)), fmt.Sprint(seen.elections))...)
+			renewed.add(append([]string{phase.name}, seen.renewals.cells()...)...)
 			if phase.abused {
 				t.add(append(overloadCells("and the largest bodies", largeSenders, "", seen.large), "", "")...)
 			}
 		}
 		return nil
 	})
-	t.print(fmt.Sprintf("Plain HTTP writes at the leader of three nodes, for %v a row, under a cap of %d MiB a node. After an error a client waits %v.\n"+
+	t.print(fmt.Sprintf("Plain HTTP writes at the leader of three nodes, for %v a row, under a cap of %d MiB a node. After a 429 a client waits %v, as it is told to.\n"+
 		"%d slow readers watch or list, while other clients send batches of %d changes in almost %d MiB.",
-		s.duration, s.memoryCapMiB, pauseAfterError, slowReaders, api.MaxBatch, api.MaxBodyBytes>>20))
+		s.duration, s.memoryCapMiB, pauseAfterRefusal, slowReaders, api.MaxBatch, api.MaxBodyBytes>>20))
+	renewed.print("Meanwhile, " + renewalMethod())
 	return err
 }
 
@@ -76,6 +84,7 @@ func overloadCells(name string, clients int, share string, seen *tally) []string
 
 type overloadResult struct {
 	writes, large     *tally
+	renewals          *renewals
 	memory, elections uint64
 }
 
@@ -86,16 +95,18 @@ func (p overloadPhase) run(ctx context.Context, s settings, c *cluster, keys *ke
 	}
 	at := newHTTPStore(leader)
 	defer at.Close()
-	seen.memory, err = c.capMemory(ctx, s.memoryCapMiB, func(ctx context.Context) error {
-		var large sync.WaitGroup
-		if p.abused {
-			send := largestBatches(at)
-			defer startSlowReaders(ctx, at)()
-			large.Go(func() { seen.large = runLoad(ctx, largeSenders, s.duration, send) })
-		}
-		seen.writes = runLoad(ctx, p.clients, s.duration, keys.writes(at))
-		large.Wait()
-		return nil
+	seen.memory, err = c.capMemory(ctx, s.memoryCapMiB, func(ctx context.Context) (err error) {
+		seen.renewals, err = whileRenewing(ctx, leader, keys.servers, func() {
+			var large sync.WaitGroup
+			if p.abused {
+				send := largestBatches(at)
+				defer startSlowReaders(ctx, at)()
+				large.Go(func() { seen.large = runLoad(ctx, largeSenders, s.duration, send) })
+			}
+			seen.writes = runLoad(ctx, p.clients, s.duration, keys.writes(at))
+			large.Wait()
+		})
+		return err
 	})
 	if err != nil {
 		return seen, err

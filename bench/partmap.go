@@ -24,8 +24,11 @@ func (p partmap) command(n *node, founders []*node) []string {
 	for _, founder := range founders {
 		members = append(members, founder.name+"="+founder.advertised)
 	}
-	return []string{p.binary, "serve", "--name", n.name, "--zone", n.zone, "--data-dir", n.dir,
-		"--listen", n.client, "--peer-listen", n.peer, "--cluster", strings.Join(members, ",")}
+	return append(p.serve(n), "--cluster", strings.Join(members, ","))
+}
+
+func (p partmap) serve(n *node) []string {
+	return []string{p.binary, "serve", "--name", n.name, "--zone", n.zone, "--data-dir", n.dir, "--listen", n.client, "--peer-listen", n.peer}
 }
 
 func (partmap) probe(ctx context.Context, n *node) (standing, error) {
@@ -35,7 +38,7 @@ func (partmap) probe(ctx context.Context, n *node) (standing, error) {
 		return standing{}, err
 	}
 	var status api.Status
-	err := plain.call(ctx, http.MethodGet, "/v1/status", nil, func(body io.Reader) error { return json.NewDecoder(body).Decode(&status) })
+	err := plain.call(ctx, http.MethodGet, "/v1/status", nil, decodeInto(&status))
 	return standing{leads: status.Role == api.Leader, term: status.Term}, err
 }
 
@@ -137,4 +140,8 @@ func (s httpStore) call(ctx context.Context, method, path string, body io.Reader
 func drain(body io.Reader) error {
 	_, err := io.Copy(io.Discard, body)
 	return err
+}
+
+func decodeInto[T any](value *T) func(io.Reader) error {
+	return func(body io.Reader) error { return json.NewDecoder(body).Decode(value) }
 }
