@@ -1,10 +1,12 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 )
 
 // maxFieldBytes is far above any valid field, and spares decoding a huge one.
@@ -42,7 +44,8 @@ func (o *Optional[T]) UnmarshalJSON(data []byte) error {
 	case *map[string]string:
 		// A null would become "", where its writer meant to remove the key.
 		var nullable map[string]*string
-		if json.Unmarshal(data, &nullable) == nil && slices.Contains(slices.Collect(maps.Values(nullable)), nil) {
+		if bytes.Contains(data, []byte("null")) && json.Unmarshal(data, &nullable) == nil &&
+			slices.Contains(slices.Collect(maps.Values(nullable)), nil) {
 			return errors.New("a value is null; give a string, or leave the key out")
 		}
 	case *bool, *int:
@@ -53,6 +56,10 @@ func (o *Optional[T]) UnmarshalJSON(data []byte) error {
 		// A client's unset variable must not turn into the condition "is absent".
 		if string(data) == "null" {
 			return errors.New("null is not a revision; give a number or leave the field out")
+		}
+		if number, err := strconv.ParseUint(string(data), 10, 64); err == nil {
+			*value = Revision(number)
+			return nil
 		}
 	}
 	return json.Unmarshal(data, &o.Value)

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"slices"
@@ -142,7 +143,8 @@ func (l *boundedList[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if _, err := decoder.ReadToken(); err != nil {
 		return err
 	}
-	*l = boundedList[T]{}
+	// Objects are large, so room is made for them at once.
+	*l = make(boundedList[T], 0, countObjects(decoder.UnreadBuffer()))
 	for decoder.PeekKind() != ']' {
 		if len(*l) == api.MaxBatch {
 			return tooManyItems()
@@ -159,6 +161,9 @@ func (l *boundedList[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	_, err := decoder.ReadToken()
 	return err
 }
+
+// countObjects may count too many, up to the limit of a batch.
+func countObjects(text []byte) int { return min(bytes.Count(text, []byte("{")), api.MaxBatch) }
 
 func tooManyItems() error {
 	return api.Errorf(api.TooLarge, "the request is over the limit of %d changes, lookups or servers; split it", api.MaxBatch)

@@ -182,7 +182,7 @@ func TestRenewalGetsThroughWhileTheNodeShedsLoad(t *testing.T) {
 	ctx, ebb := context.WithCancel(t.Context())
 	defer flood.Wait()
 	defer ebb()
-	for range 4096 + 1 {
+	for range 1280 + 1 {
 		flood.Go(func() {
 			request := r.request("GET /v1/partitions/p7?consistency=stale&min_revision=99&timeout=60s", "")
 			answer := httptest.NewRecorder()
@@ -192,7 +192,7 @@ func TestRenewalGetsThroughWhileTheNodeShedsLoad(t *testing.T) {
 		})
 	}
 	eventually(t, "the node sheds load", shed.Load)
-	r.do("PUT /v1/partitions/p7", "s4").want(429, "4096")
+	r.do("PUT /v1/partitions/p7", "s4").want(429, "1280")
 	r.do("PUT "+lease, "").want(200)
 	r.do("GET /metrics", "").want(200, `partmap_http_refusals_total{code="overloaded"} 2`)
 	r.do("DELETE "+lease, "").want(204)

@@ -9,18 +9,23 @@ import (
 // Bounds on what is in flight at one node. Bodies come in three sizes, and each
 // size has room that the larger ones cannot take.
 const (
-	maxRequests         = 4096
+	// Past a thousand or so, more requests add nothing but waiting.
+	maxRequests         = 1280
+	maxLeaseRequests    = 4096
 	maxOperatorRequests = 256
 
 	smallBodyBytes = 16 << 10 // these are bounded by maxRequests alone
 	largeBodyBytes = 1 << 20
 
-	maxBytesInFlight      = 4 * api.MaxBodyBytes
-	maxLargeBytesInFlight = 3 * api.MaxBodyBytes
+	maxBytesInFlight      = 3 * api.MaxBodyBytes
+	maxLargeBytesInFlight = 2 * api.MaxBodyBytes
 )
 
 // load counts the requests in flight, and the bytes of their bodies.
-type load struct{ requests, leaseRequests, operatorRequests, bytes gauge }
+type load struct {
+	requests, leaseRequests, operatorRequests, bytes gauge
+	batches                                          batchRoom
+}
 
 type gauge struct{ atomic.Int64 }
 
@@ -44,7 +49,7 @@ func (c *call) admit() error {
 	case c.route.is(uncounted):
 		return nil
 	case c.route.is(forLeases):
-		count = &c.load.leaseRequests
+		count, limit = &c.load.leaseRequests, maxLeaseRequests
 	case c.route.is(forOperators):
 		count, limit = &c.load.operatorRequests, maxOperatorRequests
 	}

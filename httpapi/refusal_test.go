@@ -158,14 +158,34 @@ func TestLargeBodiesLeaveRoomForSmallerOnes(t *testing.T) {
 	t.Parallel()
 	r := start(t, options{})
 	send := func() *net.TCPConn { return r.dial(postHead(api.MaxBodyBytes) + "Expect: 100-continue\r\n\r\n") }
-	held := []*net.TCPConn{send(), send(), send()}
+	held := []*net.TCPConn{send(), send()}
 	for _, conn := range held {
 		readAnswer(t, conn).want(100)
 	}
 	readAnswer(t, send()).want(429, "overloaded").has("Retry-After", "1")
-	r.fill(2000, "s1", 0)
+	r.do("POST /v1/changes", strings.Repeat("p7 -> s4\n", 4000)).want(200)
+	// Short as it is, it weighs more than 1 MiB once it is decoded.
+	r.do("POST /v1/changes", strings.Repeat("p7 -> s4\n", 5000)).want(429, "64 MiB")
 	must(t, held[0].Close())
 	eventually(t, "the room is given back", func() bool { return readAnswer(t, send()).status == 100 })
+}
+
+func TestLargeBatchThatWaitsKeepsOutTheNextBeforeItIsSent(t *testing.T) {
+	t.Parallel()
+	cluster := startThree(t)
+	must(t, cluster.StopNode("A"))
+	must(t, cluster.StopNode("C"))
+	b := newUser(t, cluster.Addresses()[1])
+	moves := strings.Repeat("p7 -> s4\n", 5000)
+	waiting := b.dial(fmt.Sprintf("POST /v1/changes?timeout=60s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(moves), moves))
+	offer := func() answer {
+		conn := b.dial(postHead(api.MaxBodyBytes-1<<20) + "Expect: 100-continue\r\n\r\n")
+		defer conn.Close()
+		return readAnswer(t, conn)
+	}
+	eventually(t, "the next is refused", func() bool { return strings.Contains(offer().body, "32 MiB of large batches") })
+	must(t, waiting.Close())
+	eventually(t, "the room is given back", func() bool { return offer().status == 100 })
 }
 
 // stalled starts an answer that is larger than a socket's buffers, and stops reading it.

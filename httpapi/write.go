@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/partmap/partmap/api"
 )
@@ -93,10 +94,39 @@ func (c *call) conditions() api.Conditions {
 }
 
 func (c *call) applyChanges() error {
-	body, err := c.body()
+	body, weight, err := c.batchBody()
 	if err != nil {
 		return err
 	}
+	result, atomic, err := c.applyBatch(body, weight)
+	if err != nil {
+		return err
+	}
+	return c.sendBatchResult(result, atomic)
+}
+
+func (c *call) batchBody() (body []byte, weight int64, err error) {
+	// Asked before the body is read too, so that nobody sends megabytes in vain.
+	if declared := c.r.ContentLength; declared <= api.MaxBodyBytes {
+		if err := c.load.batches.check(declared, time.Now()); err != nil {
+			return nil, 0, err
+		}
+	}
+	if body, err = c.body(); err != nil {
+		return nil, 0, err
+	}
+	// Text in UTF-16 can have grown past the limit of a body.
+	weight = min(weigh(body), api.MaxBodyBytes)
+	return body, weight, c.reserve(weight) // which also covers the results, until they are sent
+}
+
+func (c *call) applyBatch(body []byte, weight int64) (result *api.BatchResult, atomic bool, err error) {
+	entered := time.Now()
+	if err := c.load.batches.enter(weight, entered); err != nil {
+		return nil, false, err
+	}
+	defer func() { c.load.batches.leave(weight, entered, time.Now(), c.load.requests.Load()) }()
+
 	var batch api.Batch
 	var lines []int // of each change, in text
 	if isJSON(body) {
@@ -105,24 +135,22 @@ func (c *call) applyChanges() error {
 		batch.Changes, lines, err = parseArrows(string(body))
 	}
 	if err != nil {
-		return err
+		return nil, false, err
 	}
 	batch.Reason = c.eitherReason(batch.Reason)
 	c.check(batch.Check())
 	c.checkFence(batch.Lock)
 	write, err := c.write()
 	if err != nil {
-		return err
+		return nil, false, err
 	}
+	atomic = batch.IsAtomic() // read now, so that the changes are freed once they are encoded
 	result, asOf, err := c.catalog.Apply(c.r.Context(), write, batch)
 	c.setRevision(asOf)
 	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Index.Set && problem.Index.Value < len(lines) {
 		problem.Line = lines[problem.Index.Value]
 	}
-	if err != nil {
-		return err
-	}
-	return c.sendBatchResult(result, batch.IsAtomic())
+	return result, atomic, err
 }
 
 func decodeBatch(body []byte) (api.Batch, error) {

@@ -1,0 +1,95 @@
+package httpapi
+
+import (
+	"bytes"
+	"sync"
+	"time"
+
+	"github.com/partmap/partmap/api"
+)
+
+const (
+	// changeWeight is the least that a change counts for. However short its
+	// text, it takes about that much once it is decoded.
+	changeWeight = 256
+
+	maxMediumBatchWeight = api.MaxBodyBytes / 2
+	maxLargeBatchWeight  = api.MaxBodyBytes
+
+	// A large batch is followed by a rest as long as itself for each
+	// requestsPerRest that it held up.
+	requestsPerRest = 128
+	maxRest         = 30 * time.Second
+)
+
+// batchRoom bounds the batches that are being decoded, agreed on or applied.
+// In those steps a batch takes over ten times its weight in memory, and every
+// other write waits behind it. One enters only once it has arrived whole, so a
+// slow sender keeps nobody out.
+type batchRoom struct {
+	mu            sync.Mutex
+	medium, large int64 // weights
+	restUntil     time.Time
+}
+
+// weigh counts too many changes rather than too few, and decodes none.
+func weigh(body []byte) int64 {
+	changes := min(bytes.Count(body, []byte("\n")), api.MaxBatch)
+	if isJSON(body) {
+		changes = countObjects(body)
+	}
+	return int64(max(len(body), changes*changeWeight))
+}
+
+// check says whether a batch could enter now.
+func (r *batchRoom) check(weight int64, now time.Time) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.refusal(weight, now)
+}
+
+func (r *batchRoom) refusal(weight int64, now time.Time) error {
+	switch {
+	case weight <= smallBodyBytes:
+		return nil
+	case weight <= largeBodyBytes:
+		if r.medium+weight > maxMediumBatchWeight {
+			return api.Errorf(api.Overloaded, "this node is applying its limit of %d MiB of batches; try again shortly", maxMediumBatchWeight>>20)
+		}
+	case r.large+weight > maxLargeBatchWeight:
+		return api.Errorf(api.Overloaded, "this node is applying its limit of %d MiB of large batches; try again shortly", maxLargeBatchWeight>>20)
+	case now.Before(r.restUntil):
+		return api.Errorf(api.Overloaded, "this node is busy, and gives other requests their turn after a large batch; try again in %v, or send at most %d MiB and %d changes",
+			r.restUntil.Sub(now).Truncate(time.Second)+time.Second, largeBodyBytes>>20, largeBodyBytes/changeWeight/2)
+	}
+	return nil
+}
+
+func (r *batchRoom) enter(weight int64, now time.Time) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err := r.refusal(weight, now)
+	if err == nil {
+		r.add(weight, 1)
+	}
+	return err
+}
+
+// leave takes the number of requests that are in flight as the batch ends.
+func (r *batchRoom) leave(weight int64, entered, now time.Time, requests int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.add(weight, -1)
+	rest := min(now.Sub(entered)*time.Duration(requests/requestsPerRest), maxRest)
+	if until := now.Add(rest); weight > largeBodyBytes && rest > 0 && until.After(r.restUntil) {
+		r.restUntil = until
+	}
+}
+
+func (r *batchRoom) add(weight, sign int64) {
+	if weight > largeBodyBytes {
+		r.large += sign * weight
+	} else if weight > smallBodyBytes {
+		r.medium += sign * weight
+	}
+}
