@@ -4,7 +4,7 @@ import { byId, empty, render } from "./dom.js";
 import { sentence } from "./format.js";
 import { changeList, readHistory, summarise } from "./history.js";
 
-const maxRows = 20;
+const maxRows = 12;
 
 export class Feed {
   #rows = [];

@@ -72,7 +72,7 @@ function point(index) {
 
 function readout() {
   const { each } = layout;
-  if (cursor < 0) return each > 1 ? `Each cell is ${each} partitions, coloured by their commonest owner.` : "Choose a partition to see its record and history.";
+  if (cursor < 0) return each > 1 ? `Each cell is ${each} partitions, coloured as one of them.` : "Choose a partition to see its record and history.";
   const [first, last] = [cells[cursor * each], cells[Math.min((cursor + 1) * each, cells.length) - 1]];
   if (each > 1) return `${first.name} to ${last.name}`;
   return `${first.name} ${first.owner ? `is owned by ${first.owner}` : "is unowned"}${first.target ? `, in handoff to ${first.target}` : ""}`;

@@ -33,19 +33,17 @@ function boxOf({ step, gap, columns }, index) {
   return [x, y, right - x - gap, bottom - y - gap];
 }
 
-// summarise returns one cell for several: their commonest owner, and any mark among them.
+// summarise returns one cell for several, with any mark among them. Its owner is
+// a sample's, so each server keeps its true part of the picture: the commonest
+// owner would paint a mixed map in one colour.
 function summarise(cells, start, each) {
   if (each === 1) return cells[start];
   const end = Math.min(start + each, cells.length);
-  const summary = { owner: null, target: null, gaps: false };
-  let most = 0;
+  const scatter = ((start * Math.SQRT2) % 1) * (end - start);
+  const summary = { owner: cells[start + Math.floor(scatter)].owner, target: null, gaps: false };
   for (let i = start; i < end; i++) {
-    const { owner, target } = cells[i];
-    summary.target ??= target;
-    summary.gaps ||= owner === null;
-    let same = 0;
-    for (let j = i; j < end && owner !== null && most < end - i; j++) same += cells[j].owner === owner;
-    if (same > most) [most, summary.owner] = [same, owner];
+    summary.target ??= cells[i].target;
+    summary.gaps ||= cells[i].owner === null;
   }
   return summary;
 }

@@ -29,7 +29,7 @@ export function startSearch(currentModel) {
     }
   };
   document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target.closest("input, select, dialog")) return;
+    if (event.key !== "/" || event.target.closest("input, dialog")) return;
     event.preventDefault();
     input.focus();
   });
