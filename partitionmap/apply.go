@@ -36,7 +36,7 @@ func (s *Store) Apply(commands [][]byte, position []byte) ([][]byte, error) {
 	defer a.close()
 	results, err := a.runAll(commands, position)
 	if err != nil {
-		s.counts = ownerCounts{}
+		s.records.clear()
 		return nil, fmt.Errorf("apply to the partition map at revision %d: %w", a.revision, err)
 	}
 	return results, nil
@@ -66,9 +66,6 @@ func newApplier(s *Store, from *globals) *applier {
 }
 
 func (a *applier) runAll(commands [][]byte, position []byte) (results [][]byte, err error) {
-	if err := a.loadCounts(); err != nil {
-		return nil, err
-	}
 	results = make([][]byte, len(commands))
 	done := a.ahead
 	for i, command := range commands {

@@ -26,6 +26,14 @@ func (e *encoder) reset() *encoder {
 	return e
 }
 
+// makeRoom doubles a buffer that is nearly full. Append alone would grow a large
+// one by a quarter, and leave four times its size as garbage.
+func (e *encoder) makeRoom() {
+	if cap(e.bytes)-len(e.bytes) < len(e.bytes)/16 {
+		e.bytes = slices.Grow(e.bytes, len(e.bytes))
+	}
+}
+
 func (e *encoder) uint(n uint64)           { e.bytes = binary.AppendUvarint(e.bytes, n) }
 func (e *encoder) int(n int)               { e.uint(uint64(n)) }
 func (e *encoder) revision(r api.Revision) { e.uint(uint64(r)) }

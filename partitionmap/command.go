@@ -118,6 +118,7 @@ func (op WriteBatch) encode(e *encoder) {
 	e.string(op.Batch.Reason)
 	e.int(len(op.Batch.Changes))
 	for i := range op.Batch.Changes {
+		e.makeRoom()
 		e.change(&op.Batch.Changes[i])
 	}
 }

@@ -13,6 +13,11 @@ func (a *applier) commit(d *draft, reason string) (changed int, err error) {
 	if len(d.slots)+len(d.servers) == 0 && !d.settings {
 		return 0, nil
 	}
+	if m.FailoverPaused { // easeBrake needs the counts as they were before the revision
+		if err := a.endLag(); err != nil {
+			return 0, err
+		}
+	}
 	a.beginRevision(m, reason)
 	for _, s := range d.slots {
 		if err := a.replace(m, s.partition, s.stored, s.next); err != nil {
@@ -30,8 +35,7 @@ func (a *applier) commit(d *draft, reason string) (changed int, err error) {
 	if d.settings {
 		a.journal.header.settings = new(m.Map)
 	}
-	a.endRevision()
-	return len(d.slots), nil
+	return len(d.slots), a.endRevision()
 }
 
 // replace is the one place where a record is written, with its indexes and its
@@ -44,12 +48,13 @@ func (a *applier) replace(m *mapState, partition string, stored, next *api.Recor
 	m.Count, m.bytes = used.count, used.bytes
 
 	a.key = m.id.recordKey(a.key, partition)
-	if next == nil {
+	if a.scratch.reset(); next == nil {
 		a.delete(a.key)
 	} else {
-		a.scratch.reset().record(next)
+		a.scratch.record(next)
 		a.set(a.key, a.scratch.bytes)
 	}
+	a.store.records.change(a.key, a.scratch.bytes, a.revision)
 	if err := a.reindex(m, stored, next, -1); err != nil {
 		return err
 	}
@@ -80,9 +85,8 @@ func (a *applier) reindex(m *mapState, r, other *api.Record, sign int) error {
 			return err
 		}
 	}
-	if other != nil && other.Owner == r.Owner {
-		return nil
+	if r.Owner == "" && (other == nil || other.Owner != "") { // real owners are left to endLag
+		mark(m.id.indexPrefix(a.key, ownerSection, ""))
 	}
-	mark(m.id.indexPrefix(a.key, ownerSection, r.Owner))
-	return a.countOwned(m.id, r.Owner, sign)
+	return nil
 }

@@ -35,22 +35,16 @@ func (a *applier) members(m *mapState, gained map[string]int) (members []*member
 	if m.Failover == api.FailoverOff {
 		return nil, nil
 	}
-	err = scanReader(a.batch, append(m.id.prefix(nil), serverSection), func(key []byte, d *decoder) {
-		if s := d.server(nameOf(key)); s.Live != nil && !s.spared {
-			members = append(members, &member{server: s, rank: len(members), owned: gained[s.Name]})
-		}
-	})
+	owned, err := a.ownedByAll(m)
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range members {
-		owned, err := a.owned(m, s.Name)
-		if err != nil {
-			return nil, err
+	err = scanReader(a.batch, append(m.id.prefix(nil), serverSection), func(key []byte, d *decoder) {
+		if s := d.server(nameOf(key)); s.Live != nil && !s.spared {
+			members = append(members, &member{server: s, rank: len(members), owned: owned[s.Name] + gained[s.Name]})
 		}
-		s.owned += owned
-	}
-	return slices.DeleteFunc(members, func(s *member) bool { return s.down() && s.owned == 0 }), nil
+	})
+	return slices.DeleteFunc(members, func(s *member) bool { return s.down() && s.owned == 0 }), err
 }
 
 // brakes reports whether so many are down that the fault is more likely in the
@@ -153,17 +147,24 @@ func (heap byLoad) sinkFirst() {
 // easeBrake ends the pause in the revision that empties enough of the servers
 // that are down. What is left to fail over follows in a revision of its own.
 func (a *applier) easeBrake(d *draft) error {
-	m := d.target
+	m, gained := d.target, map[string]int{}
 	for _, s := range d.slots {
-		if from := ownerOf(s.stored); from == "" || from == ownerOf(s.next) {
+		gained[ownerOf(s.stored)]--
+		gained[ownerOf(s.next)]++
+	}
+	looked := map[string]bool{"": true}
+	for _, s := range d.slots {
+		from := ownerOf(s.stored)
+		if looked[from] || from == ownerOf(s.next) {
 			continue
 		}
-		if owned, err := a.owned(m, s.stored.Owner); err != nil {
+		looked[from] = true
+		if owned, err := a.owned(m, from); err != nil {
 			return err
-		} else if owned > 0 {
+		} else if owned+gained[from] > 0 {
 			continue
 		}
-		members, err := a.members(m, nil)
+		members, err := a.members(m, gained)
 		if err != nil || brakes(members) {
 			return err
 		}

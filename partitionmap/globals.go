@@ -17,7 +17,7 @@ type globals struct {
 	revision api.Revision
 	history  historyLedger
 	keys     keyLedger
-	lag      countLag
+	lag      ownerLag
 	// restored is the revision to which the last restore jumped, or 0.
 	restored  api.Revision
 	locks     int // that are held
@@ -61,9 +61,9 @@ func decodeGlobals(value string) (*globals, error) {
 		return nil, fmt.Errorf("the state has format %d, and this partmap knows only format %d; upgrade it", version, stateVersion)
 	}
 	var lags bool
-	var lag countLag
+	var lag ownerLag
 	if d.flags(&lags); lags {
-		lag = countLag{from: d.revision(), changes: d.uint()}
+		lag = ownerLag{from: d.revision(), changes: d.uint()}
 	}
 	g := &globals{
 		lag:      lag,

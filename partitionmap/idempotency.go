@@ -76,7 +76,7 @@ func (op Tick) apply(a *applier) (Result, error) {
 	}
 	k.tick++
 	k.quotaBytes = op.QuotaBytes
-	return Result{}, nil
+	return Result{}, a.endLag() // so that readers of a quiet cluster have none
 }
 
 func (Sweep) apply(a *applier) (_ Result, err error) {

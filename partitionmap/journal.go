@@ -191,7 +191,7 @@ func (a *applier) endChunk() {
 	}
 }
 
-func (a *applier) endRevision() {
+func (a *applier) endRevision() error {
 	a.endChunk()
 	j := &a.journal
 	a.key = historyKey(a.key, a.revision)
@@ -202,5 +202,5 @@ func (a *applier) endRevision() {
 		a.history.oldestWeight = j.header.weight()
 	}
 	a.history.weight += j.header.weight()
-	a.countRevision(j.header.weight())
+	return a.extendLag(j.header.weight())
 }

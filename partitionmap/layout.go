@@ -21,10 +21,10 @@ import (
 //	l HASH                   a Lease, by the hash of its id
 //	m NAME                   mapState
 //	p MAP b SERVER 0x00 NAME nothing: the index by standby
-//	p MAP c NAME             how many partitions a server owns, but for the countLag
+//	p MAP c NAME             how many partitions a server owns, but for the ownerLag
 //	p MAP d NAME             the revision that deleted a partition, while history has it
 //	p MAP h ID NAME          nothing: the index by handoff
-//	p MAP o OWNER 0x00 NAME  nothing: the index by owner
+//	p MAP o OWNER 0x00 NAME  nothing: the index by owner, but for the ownerLag
 //	p MAP r NAME             a record
 //	p MAP s NAME             a registered server
 //	p MAP t SERVER 0x00 NAME nothing: the index by a handoff's target

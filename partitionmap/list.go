@@ -2,6 +2,7 @@ package partitionmap
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -24,18 +25,13 @@ type Filter struct {
 // List yields records in natural order. An error is the last thing yielded.
 func (m *MapView) List(filter Filter) iter.Seq2[api.Record, error] {
 	return func(yield func(api.Record, error) bool) {
-		l := newLister(m, filter)
-		for l.from != nil {
-			if err := m.view.use(l.step); err != nil {
-				yield(api.Record{}, err)
-				return
-			}
-			for _, record := range l.found {
-				if !yield(*record, nil) {
-					return
-				}
-			}
+		recent, err := m.recentMoves(string(filter.Owner.Value))
+		if err != nil {
+			yield(api.Record{}, err)
+			return
 		}
+		l := newLister(m, filter, recent)
+		m.withGained(l.walk(l.step), recent, filter, yield)
 	}
 }
 
@@ -50,11 +46,29 @@ type lister struct {
 	stem   []byte // every wanted key starts with it
 	digits string // the prefix's last number, without leading zeros
 	from   []byte // the next key to look at, or nil at the end
+	recent recentMoves
 	listed int
-	found  []*api.Record // by the last step
+	found  []api.Record // by the last step
 }
 
-func newLister(m *MapView, filter Filter) *lister {
+// walk yields what each step finds, until one reaches the end.
+func (l *lister) walk(step func() error) iter.Seq2[api.Record, error] {
+	return func(yield func(api.Record, error) bool) {
+		for l.from != nil {
+			if err := l.m.view.use(step); err != nil {
+				yield(api.Record{}, err)
+				return
+			}
+			for _, record := range l.found {
+				if !yield(record, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func newLister(m *MapView, filter Filter, recent recentMoves) *lister {
 	space := m.state.id.recordPrefix(nil)
 	if filter.Owner.Set {
 		space = m.state.id.indexPrefix(nil, ownerSection, string(filter.Owner.Value))
@@ -65,7 +79,7 @@ func newLister(m *MapView, filter Filter) *lister {
 	if head != filter.Prefix {
 		stem = append(stem, '0') // a number follows: its length, then its digits
 	}
-	l := &lister{m: m, filter: filter, stem: stem, digits: strings.TrimLeft(filter.Prefix[len(head):], "0"), from: slices.Clone(stem)}
+	l := &lister{m: m, filter: filter, recent: recent, stem: stem, digits: strings.TrimLeft(filter.Prefix[len(head):], "0"), from: slices.Clone(stem)}
 	if after := append(api.AppendSortKey(space, filter.After), 0); filter.After != "" && bytes.Compare(after, stem) > 0 {
 		l.from = after
 	}
@@ -108,6 +122,7 @@ func (l *lister) step() error {
 		}
 		switch name := nameOf(key); {
 		case !strings.HasPrefix(name, l.filter.Prefix): // it differs in leading zeros
+		case l.recent.lost(name):
 		case l.filter.Owner.Set:
 			indexed = append(indexed, name)
 			l.listed++
@@ -118,7 +133,7 @@ func (l *lister) step() error {
 			}
 			d := newDecoder(value)
 			record, _ := d.storedRecord(name)
-			l.found = append(l.found, record)
+			l.found = append(l.found, *record)
 			if err := d.endValue(key); err != nil {
 				return err
 			}
@@ -136,36 +151,34 @@ func (l *lister) step() error {
 
 func (l *lister) fetch(partitions []string) error {
 	for _, partition := range partitions {
-		record, err := l.m.get(partition)
+		record, err := l.m.getIndexed(partition)
 		if err != nil {
 			return err
-		}
-		if record == nil {
-			return fmt.Errorf("an index names %s, which map %s does not hold", partition, l.m.state.Name)
 		}
 		l.found = append(l.found, record)
 	}
 	return nil
 }
 
+func (m *MapView) getIndexed(partition string) (api.Record, error) {
+	record, err := m.get(partition)
+	if record == nil || err != nil {
+		return api.Record{}, cmp.Or(err, fmt.Errorf("an index names %s, which map %s does not hold", partition, m.state.Name))
+	}
+	return *record, nil
+}
+
 // Involving yields, in natural order, the records that a server owns, stands by
-// for or is being handed. It costs only what it yields. An error comes last.
+// for or is being handed. It does not walk the whole map. An error comes last.
 func (m *MapView) Involving(server string) iter.Seq2[api.Record, error] {
 	return func(yield func(api.Record, error) bool) {
-		for l := (lister{m: m}); ; l.filter.After = l.found[len(l.found)-1].Partition {
-			if err := m.view.use(func() error { return l.stepInvolving(server) }); err != nil {
-				yield(api.Record{}, err)
-				return
-			}
-			for _, record := range l.found {
-				if !yield(*record, nil) {
-					return
-				}
-			}
-			if len(l.found) == 0 {
-				return
-			}
+		recent, err := m.recentMoves(server)
+		if err != nil {
+			yield(api.Record{}, err)
+			return
 		}
+		l := newLister(m, Filter{}, recent)
+		m.withGained(l.walk(func() error { return l.stepInvolving(server) }), recent, Filter{}, yield)
 	}
 }
 
@@ -177,7 +190,9 @@ func (l *lister) stepInvolving(server string) error {
 		prefix, limit := l.m.state.id.indexPrefix(nil, section, server), len(names)+stepKeys
 		it.SeekGE(append(api.AppendSortKey(slices.Clone(prefix), l.filter.After), 0))
 		for ; bytes.HasPrefix(validKey(it), prefix) && len(names) < limit; it.Next() {
-			names = append(names, nameOf(it.Key()))
+			if name := nameOf(it.Key()); section != ownerSection || !l.recent.lost(name) {
+				names = append(names, name)
+			}
 		}
 		if err := it.Error(); err != nil {
 			return err
@@ -185,6 +200,11 @@ func (l *lister) stepInvolving(server string) error {
 	}
 	slices.SortFunc(names, api.CompareNames)
 	names = slices.Compact(names)
+	if len(names) >= stepKeys {
+		names, l.filter.After = names[:stepKeys], names[stepKeys-1]
+	} else {
+		l.from = nil
+	}
 	l.found = l.found[:0]
-	return l.fetch(names[:min(len(names), stepKeys)])
+	return l.fetch(names)
 }

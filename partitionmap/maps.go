@@ -106,8 +106,7 @@ func (op PutMap) apply(a *applier) (Result, error) {
 		}
 	}
 	a.journal.header.settings = new(m.Map)
-	a.endRevision()
-	return Result{Map: new(m.Map), Created: created}, nil
+	return Result{Map: new(m.Map), Created: created}, a.endRevision()
 }
 
 func withSettings(m api.Map, s api.MapSettings) api.Map {
@@ -149,7 +148,9 @@ func (op DeleteMap) apply(a *applier) (Result, error) {
 	if err := a.dropTimers(m); err != nil {
 		return Result{}, err
 	}
-	a.writeCounts() // now, or they would outlive the map
+	if err := a.endLag(); err != nil { // now, or its keys would outlive the map
+		return Result{}, err
+	}
 	// Its history can no longer be reached, and is trimmed in its turn.
 	a.revision++
 	delete(a.maps, op.Map)

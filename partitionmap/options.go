@@ -43,6 +43,13 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
+func (o Options) recordCache() *recordCache {
+	if o.Small {
+		return newRecordCache(smallCacheSlots)
+	}
+	return newRecordCache(cacheSlots)
+}
+
 func (o Options) pebble(h *health) *pebble.Options {
 	options := &pebble.Options{
 		FS:                 o.FS,

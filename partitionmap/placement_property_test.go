@@ -71,9 +71,25 @@ func checkBookkeeping(t *testing.T, n node) {
 		servers, err := m.Registered()
 		ok(t, err)
 		equal(t, len(servers), m.state.servers)
+		// The index by owner shows the state before the lag.
+		lagging, involved := map[string]bool{}, map[string][]string{}
+		ok(t, v.globals.lag.each(v.it, func(moved transfer) {
+			if moved.mapID == id && !lagging[moved.partition] {
+				if lagging[moved.partition] = true; moved.from != "" {
+					want[string(api.AppendSortKey(id.indexPrefix(nil, ownerSection, moved.from), moved.partition))] = ""
+				}
+			}
+		}))
 		for _, r := range list(t, m, Filter{}) {
 			index := func(prefix []byte) { want[string(api.AppendSortKey(prefix, r.Partition))] = "" }
-			index(id.indexPrefix(nil, ownerSection, r.Owner))
+			if r.Owner == "" || !lagging[r.Partition] {
+				index(id.indexPrefix(nil, ownerSection, r.Owner))
+			}
+			for _, s := range servers {
+				if r.Owner == s.Name || slices.Contains(r.Standbys, s.Name) || handoffOf(&r).To == s.Name {
+					involved[s.Name] = append(involved[s.Name], r.Partition)
+				}
+			}
 			for _, standby := range r.Standbys {
 				index(id.indexPrefix(nil, standbySection, standby))
 			}
@@ -92,6 +108,7 @@ func checkBookkeeping(t *testing.T, n node) {
 		ok(t, err)
 		equal(t, counted, counts)
 		for _, s := range servers {
+			equal(t, involving(t, m, s.Name), involved[s.Name])
 			leased := slices.ContainsFunc(n.Leases(), func(l Lease) bool { return l.Map == info.Name && l.Server == s.Name })
 			if equal(t, leased, s.Live != nil && *s.Live); leased {
 				leases++

@@ -227,7 +227,7 @@ func TestDeletedMapTakesItsLeasesAndHandoffsWithIt(t *testing.T) {
 	} {
 		commands = append(commands, Command{Operation: op}.Encode())
 	}
-	keys := n.countKeys(partitionSpace) + 1 // the count of s1
+	keys := n.countKeys(partitionSpace)
 	_, err := n.Apply(commands, nil)
 	ok(t, err)
 	equal(t, n.Revision(), 8)
@@ -235,19 +235,20 @@ func TestDeletedMapTakesItsLeasesAndHandoffsWithIt(t *testing.T) {
 	equal(t, []int{len(n.Leases()), len(n.Handoffs()), n.countKeys(timerSpace), n.countKeys(partitionSpace)}, []int{1, 1, 1, keys})
 }
 
-func TestCountsAreRightBeforeAndAfterTheyAreStored(t *testing.T) {
+func TestCountsAndListsByOwnerAreRightBeforeAndAfterTheyAreStored(t *testing.T) {
 	n := newNode(t)
 	for _, c := range []struct {
 		op    Operation
 		owned int
 		lag   uint64
 	}{
-		{moveAll(maxUncounted-1, "s1"), maxUncounted - 1, maxUncounted - 1},
-		{move("p0", "s10"), maxUncounted - 2, 0},
-		{move("p1", "s10"), maxUncounted - 3, 1},
-		{Trim{}, maxUncounted - 3, 1},
-		{Trim{}, maxUncounted - 3, 0},
-		{move("p2", "s10"), maxUncounted - 4, 1},
+		{moveAll(maxLag-1, "s1"), maxLag - 1, maxLag - 1},
+		{move("p0", "s10"), maxLag - 2, 0},
+		{move("p1", "s10"), maxLag - 3, leastLag},
+		{Trim{}, maxLag - 3, leastLag},
+		{Trim{}, maxLag - 3, 0},
+		{move("p2", "s10"), maxLag - 4, leastLag},
+		{Tick{}, maxLag - 4, 0},
 	} {
 		n.must(c.op)
 		equal(t, n.current.Load().lag.changes, c.lag)
@@ -255,5 +256,7 @@ func TestCountsAreRightBeforeAndAfterTheyAreStored(t *testing.T) {
 		server, err := n.view(api.DefaultMap).Server("s1")
 		ok(t, err)
 		equal(t, server.Partitions, c.owned)
+		equal(t, len(list(t, n.view(api.DefaultMap), Filter{Owner: api.Some(api.Owner("s1"))})), c.owned)
+		equal(t, len(involving(t, n.view(api.DefaultMap), "s1")), c.owned)
 	}
 }

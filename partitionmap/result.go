@@ -46,6 +46,7 @@ func (r Result) Encode() []byte {
 		e.flags(r.Batch.Results != nil)
 		e.int(len(r.Batch.Results))
 		for _, result := range r.Batch.Results {
+			e.makeRoom()
 			e.changeResult(result)
 		}
 	}

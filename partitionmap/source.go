@@ -38,15 +38,10 @@ func (d *decoder) endValue(key []byte) error {
 	return nil
 }
 
-// readRecord returns nil if there is no such record.
-func readRecord(from source, key []byte, partition string) (*api.Record, error) {
-	value, found, err := from.value(key)
-	if !found {
-		return nil, err
-	}
+func decodeRecord(key []byte, value, partition string) (*api.Record, error) {
 	d := decoder{rest: value}
 	record, _ := d.storedRecord(partition)
-	return record, errors.Join(err, d.endValue(key))
+	return record, d.endValue(key)
 }
 
 // readValue returns nil if there is no such key.

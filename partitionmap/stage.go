@@ -115,7 +115,7 @@ func (st *staged) ingest() error {
 		return err
 	}
 	st.paths = nil
-	s.counts = ownerCounts{}
+	s.records = newRecordCache(len(s.records.slots))
 	s.timers.replace(st.timers)
 	s.publish(st.globals)
 	return nil

@@ -49,7 +49,7 @@ type Store struct {
 	tables       atomic.Uint64 // staged so far, to name the next
 	health       *health
 	commitBytes  int
-	counts       ownerCounts // for Apply alone
+	records      *recordCache // replaced with the contents of db
 	timers       timerIndex
 
 	// gate is shared for each use of db, and held alone to close it or to
@@ -77,6 +77,7 @@ func Open(dir string, options Options) (*Store, error) {
 		stagingDir:  options.FS.PathJoin(dir, "staging"),
 		health:      newHealth(dir, options),
 		commitBytes: commitBytes,
+		records:     options.recordCache(),
 		closed:      make(chan struct{}),
 		views:       map[*View]struct{}{},
 	}

@@ -57,8 +57,10 @@ func (op Trim) apply(a *applier) (_ Result, err error) {
 		a.key = historyKey(a.key, entry.revision+1)
 		it.SeekGE(a.key)
 	}
-	if history.trimmed >= a.lag.from && a.lag.changes > 0 {
-		a.writeCounts()
+	if history.trimmed >= a.lag.from {
+		if err := a.endLag(); err != nil {
+			return Result{}, err
+		}
 	}
 	a.deleteRange(start, historyKey(nil, history.trimmed+1))
 	return Result{}, nil

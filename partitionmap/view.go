@@ -24,6 +24,7 @@ const (
 type View struct {
 	store   *Store
 	globals *globals
+	records *recordCache
 
 	// mu lets the store close the view under its reader. It is never held
 	// while the reader's own code runs.
@@ -54,7 +55,7 @@ func (s *Store) openView(pending *pebble.Batch) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &View{store: s, it: it, pending: pending}
+	v := &View{store: s, records: s.records, it: it, pending: pending}
 	if v.globals, err = readGlobals(v); err != nil {
 		return nil, errors.Join(err, it.Close())
 	}
@@ -182,7 +183,7 @@ func (m *MapView) Get(partition string) (record *api.Record, err error) {
 func (m *MapView) get(partition string) (*api.Record, error) {
 	v := m.view
 	v.key = m.state.id.recordKey(v.key, partition)
-	return readRecord(v, v.key, partition)
+	return v.records.read(v, v.globals.revision, v.key, partition)
 }
 
 // Locate returns the record of a key's partition, with its owner's address.
@@ -269,6 +270,6 @@ func (s *Store) getUnlessApplying(mapName, partition string) (*api.Record, api.R
 		}
 		id = m.id
 	}
-	record, err := readRecord(from, id.recordKey(make([]byte, 0, 48), partition), partition)
+	record, err := s.records.read(from, revision, id.recordKey(make([]byte, 0, 48), partition), partition)
 	return record, revision, err
 }

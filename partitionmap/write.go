@@ -91,8 +91,12 @@ func (a *applier) newDraft(mapName string, changes []api.Change) (draft, error) 
 		index int
 	}
 	order := make([]keyed, len(changes))
-	keys := make([]byte, 0, 32*len(changes))
 	a.key = m.id.recordPrefix(a.key)
+	size := 0
+	for i := range changes {
+		size += len(a.key) + 2*len(changes[i].Partition) + 8 // enough for a name with three numbers
+	}
+	keys := make([]byte, 0, size)
 	for i := range changes {
 		start := len(keys)
 		keys = api.AppendSortKey(append(keys, a.key...), changes[i].Partition)
@@ -107,7 +111,7 @@ func (a *applier) newDraft(mapName string, changes []api.Change) (draft, error) 
 	for i, entry := range order {
 		if i == 0 || !bytes.Equal(entry.key, order[i-1].key) {
 			partition := changes[entry.index].Partition
-			stored, err := readRecord(a.source, entry.key, partition)
+			stored, err := a.readRecord(entry.key, partition)
 			if err != nil {
 				return draft{}, err
 			}

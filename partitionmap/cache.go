@@ -1,0 +1,106 @@
+package partitionmap
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/partmap/partmap/api"
+)
+
+const (
+	cacheSlots      = 1 << 16
+	smallCacheSlots = 16
+	maxCachedBytes  = 256 // of a key with its value
+)
+
+// recordCache spares Pebble the reading of records in frequent use. A key has
+// one slot, which it takes from any other.
+//
+// Apply tells it of a change before committing that. So what a slot holds has
+// not changed since, and is right for a reader at its revision or any later one.
+// An install starts another cache, and leaves this one to the views that have it.
+type recordCache struct {
+	slots []atomic.Pointer[cachedRecord]
+
+	mu      sync.Mutex   // for changing a slot
+	changed api.Revision // the last that changed any record
+}
+
+type cachedRecord struct {
+	key, value string
+	revision   api.Revision
+}
+
+func newRecordCache(slots int) *recordCache {
+	return &recordCache{slots: make([]atomic.Pointer[cachedRecord], slots)}
+}
+
+func (c *recordCache) slot(key []byte) *atomic.Pointer[cachedRecord] {
+	return &c.slots[xxhash.Sum64(key)%uint64(len(c.slots))]
+}
+
+// newCachedRecord returns nil for a record that is absent or too large.
+func newCachedRecord[V string | []byte](key []byte, value V, revision api.Revision) *cachedRecord {
+	if len(value) == 0 || len(key)+len(value) > maxCachedBytes {
+		return nil
+	}
+	both := string(key) + string(value)
+	return &cachedRecord{both[:len(key)], both[len(key):], revision}
+}
+
+// change notes what a revision makes of a record: no value if it deletes it.
+func (c *recordCache) change(key, value []byte, revision api.Revision) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changed = max(c.changed, revision)
+	c.slot(key).Store(newCachedRecord(key, value, revision))
+}
+
+// offer takes what a reader found, unless a later revision may have changed it.
+func (c *recordCache) offer(key []byte, value string, revision api.Revision) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if revision >= c.changed {
+		c.slot(key).Store(newCachedRecord(key, value, revision))
+	}
+}
+
+// clear forgets the changes of an Apply that failed, with all else.
+func (c *recordCache) clear() {
+	for i := range c.slots {
+		c.slots[i].Store(nil)
+	}
+}
+
+// find returns a stored value as it was at the revision, if it knows that.
+func (c *recordCache) find(key []byte, revision api.Revision) (value string, found bool) {
+	if r := c.slot(key).Load(); r != nil && r.revision <= revision && r.key == string(key) {
+		return r.value, true
+	}
+	return "", false
+}
+
+// read returns a record, or nil, for a reader whose source is at the revision.
+func (c *recordCache) read(from source, revision api.Revision, key []byte, partition string) (_ *api.Record, err error) {
+	value, found := c.find(key, revision)
+	if !found {
+		if value, found, err = from.value(key); !found || err != nil {
+			return nil, err
+		}
+		c.offer(key, value, revision)
+	}
+	return decodeRecord(key, value, partition)
+}
+
+// readRecord returns a record, or nil. It offers nothing: what Apply reads, it is about to change.
+func (a *applier) readRecord(key []byte, partition string) (_ *api.Record, err error) {
+	value, found := a.store.records.find(key, a.revision)
+	if !found {
+		if value, found, err = a.value(key); !found || err != nil {
+			return nil, err
+		}
+	}
+	return decodeRecord(key, value, partition)
+}
