@@ -118,12 +118,10 @@ func (r *run) runningNodes() []*Node {
 }
 
 // withRunningNode calls f with a random node that is up, if there is one.
-func (r *run) withRunningNode(f func(*Node)) bool {
-	nodes := r.runningNodes()
-	if len(nodes) > 0 {
+func (r *run) withRunningNode(f func(*Node)) {
+	if nodes := r.runningNodes(); len(nodes) > 0 {
 		f(pick(r.Rand, nodes...))
 	}
-	return len(nodes) > 0
 }
 
 func storeOf(n *Node) *store { return n.Machine().(*store) }
@@ -132,8 +130,7 @@ func storeOf(n *Node) *store { return n.Machine().(*store) }
 // learner to become a voter.
 func (r *run) checkProgress() {
 	served := map[*Node]bool{}
-	var probe func(n *Node)
-	probe = func(n *Node) {
+	probe := func(n *Node) {
 		r.propose(n, partitionmap.Sweep{}, func(err error) {
 			if n.Up() && err == nil {
 				r.read(n, 0, func(ok bool) { served[n] = served[n] || ok })
