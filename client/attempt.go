@@ -72,6 +72,7 @@ type failure struct {
 	kind       failureKind
 	err        error
 	slow       bool // more time might have helped
+	resent     bool // this is the fate of a write's later copy, and an earlier one is unresolved
 	retryAfter time.Duration
 }
 
@@ -81,6 +82,7 @@ const (
 	notApplied       failureKind = iota // and worth another try
 	unresolved                          // a write may have applied, or may yet
 	refusedByNode                       // says nothing of earlier attempts, or of other nodes
+	refusedUnseen                       // as any node would, before the state saw it: says nothing of earlier attempts
 	refusedByCluster                    // the final answer to every attempt under this key
 )
 
@@ -92,18 +94,20 @@ func (n *nodes) attempt(ctx context.Context, node int64, req *request, nodeTime,
 	a.detach = context.AfterFunc(n.life, func() { cancel(ErrClosed) })
 	a.watchdog = time.AfterFunc(patience, func() { cancel(errSilent) })
 
-	// A dial error does not prove that nothing was sent: when a reused
-	// connection breaks, net/http itself dials to repeat a request that has a key.
-	var connected atomic.Bool
+	// When a reused connection breaks, net/http itself repeats a request that has
+	// a key, on another. Each connection may have carried a copy.
+	var connections atomic.Int32
 	if req.write {
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connections.Add(1) }})
 	}
 	response, err := n.roundTrip(ctx, node, req, nodeTime) //nolint:bodyclose // the answer owns the body
 	if err == nil {
 		a.body = response.Body
 		if response.StatusCode/100 != 2 {
 			defer a.close()
-			return nil, refusal(response, a, req.secret)
+			failed := refusal(response, a, req.secret)
+			failed.resent = connections.Load() > 1
+			return nil, failed
 		}
 		if req.revision != nil {
 			revision, _ := strconv.ParseUint(response.Header.Get(api.RevisionHeader), 10, 64)
@@ -124,7 +128,7 @@ func (n *nodes) attempt(ctx context.Context, node int64, req *request, nodeTime,
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, plain := errors.AsType[tls.RecordHeaderError](err)
 	switch {
-	case connected.Load():
+	case connections.Load() > 0:
 		failed.kind = unresolved
 	case untrusted, plain:
 		failed.kind = refusedByNode
@@ -181,6 +185,8 @@ func refusal(response *http.Response, body io.Reader, secret string) *failure {
 		return &failure{kind: refusedByNode, err: problem}
 	case status >= 500:
 		return &failure{kind: unresolved, err: problem, slow: status == http.StatusGatewayTimeout}
+	case response.Header.Get(api.RevisionHeader) == "":
+		return &failure{kind: refusedUnseen, err: problem}
 	default:
 		return &failure{kind: refusedByCluster, err: problem}
 	}

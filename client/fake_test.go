@@ -101,7 +101,12 @@ func succeed(x *exchange) {
 }
 
 func refuse(code api.Code) func(*exchange) {
-	return func(x *exchange) { x.send(code.Status(), api.Errorf(code, "refused with %s", code)) }
+	return func(x *exchange) {
+		if status := code.Status(); status >= http.StatusNotFound && status <= http.StatusPreconditionFailed {
+			x.w.Header().Set(api.RevisionHeader, "1") // only the state can say these
+		}
+		x.send(code.Status(), api.Errorf(code, "refused with %s", code))
+	}
 }
 
 func stayAway(x *exchange) {

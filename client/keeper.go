@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,17 +15,20 @@ import (
 // this machine's clock runs slower than the cluster's.
 const driftShare = 50
 
+// wakeInterval is how soon a term's end is noticed after the machine was suspended, when timers stood still.
+const wakeInterval = 250 * time.Millisecond
+
 // errLapsed does not say that the cluster ended the lease, only that it may have.
 var errLapsed = api.Errorf(api.LeaseLost, "no renewal was acknowledged in time, so the lease may have ended; check that a majority of the cluster can be reached")
 
-// keeper renews one lease, and knows by the local monotonic clock when it is
-// sure to be held.
+// keeper renews one lease, and knows by the local clocks when it is sure to be held.
 type keeper struct {
 	client *Client
 	lease  api.Lease
 	ttl    time.Duration
 	margin time.Duration // a term ends this long before the lease can
 	hurry  chan struct{} // asks for a renewal now
+	wall   func() time.Time
 
 	mu        sync.Mutex
 	sent      time.Time     // when the last acknowledged grant or renewal first left
@@ -36,23 +40,39 @@ type keeper struct {
 // term is an unbroken stretch of time in which a lease is sure to be held. A
 // lease can outlive one, since time without a leader does not count against it.
 type term struct {
-	ctx   context.Context
-	end   context.CancelCauseFunc
-	until atomic.Pointer[time.Time]
-	timer *time.Timer
+	keeper *keeper
+	ctx    context.Context
+	end    context.CancelCauseFunc
+	until  atomic.Pointer[time.Time]
+	timer  *time.Timer
 }
 
 // over reads the clock, because after a pause of the process a request can run before the timer does.
 func (t *term) over() bool {
-	if !time.Now().Before(*t.until.Load()) {
+	if t.left() <= 0 {
 		t.end(errLapsed)
 	}
 	return t.ctx.Err() != nil
 }
 
+func (t *term) left() time.Duration { return t.keeper.left(*t.until.Load()) }
+
+// watch sets the timer again and again, until the term is over.
+func (t *term) watch() {
+	if !t.over() {
+		t.timer.Reset(min(t.left(), wakeInterval))
+	}
+}
+
+// left returns the time until then, by the clock that gives less: the monotonic
+// one stops while the machine is suspended, and the wall clock can be set back.
+func (k *keeper) left(then time.Time) time.Duration {
+	return min(time.Until(then), then.Round(0).Sub(k.wall()))
+}
+
 func newKeeper(c *Client, lease api.Lease, margin time.Duration, sent time.Time, revision api.Revision) *keeper {
 	ttl := time.Duration(lease.TTL)
-	k := &keeper{client: c, lease: lease, ttl: ttl, margin: max(margin, ttl/driftShare), hurry: make(chan struct{}, 1), news: make(chan struct{})}
+	k := &keeper{client: c, lease: lease, ttl: ttl, margin: max(margin, ttl/driftShare), wall: time.Now, hurry: make(chan struct{}, 1), news: make(chan struct{})}
 	k.acknowledge(sent, revision)
 	return k
 }
@@ -65,12 +85,12 @@ func (k *keeper) acknowledge(sent time.Time, revision api.Revision) {
 	switch {
 	case k.term != nil && !k.term.over():
 		k.term.until.Store(&until)
-		k.term.timer.Reset(time.Until(until))
-	case time.Since(sent) < k.ttl/2: // after a longer wait, the renewal that is now due begins a full term
-		t := new(term)
+	case k.left(sent.Add(k.ttl/2)) > 0: // after a longer wait, the renewal that is now due begins a full term
+		t := &term{keeper: k}
 		t.ctx, t.end = context.WithCancelCause(context.Background())
 		t.until.Store(&until)
-		t.timer = time.AfterFunc(time.Until(until), func() { t.over() })
+		t.timer = time.AfterFunc(math.MaxInt64, t.watch) // which must not run before it has the timer
+		t.watch()
 		k.term = t
 	}
 	close(k.news)

@@ -36,6 +36,8 @@ type Lock struct {
 
 // Lock waits for a lock until ctx ends, which then gives [ErrLockHeld], or
 // until the cluster has been away for the client's Timeout. The context bounds only the wait.
+// If it cuts a request off, the error is also [ErrOutcomeUnknown]: the lock may
+// have been granted, and then frees itself after its TTL.
 func (c *Client) Lock(ctx context.Context, name string, config LockConfig) (*Lock, error) {
 	var held error
 	for wait := time.Duration(0); ; {
@@ -44,6 +46,8 @@ func (c *Client) Lock(ctx context.Context, name string, config LockConfig) (*Loc
 		case errors.Is(err, ErrLockHeld):
 			held = err
 		case errors.Is(err, ErrLeaseLost): // granted, but gone before we heard
+		case held != nil && ctx.Err() != nil && errors.Is(err, ErrOutcomeUnknown):
+			return nil, fmt.Errorf("%w (%w)", held, err)
 		case err != nil && held != nil && ctx.Err() != nil:
 			return nil, fmt.Errorf("%w (%w)", held, ctx.Err())
 		default:
@@ -117,7 +121,7 @@ func (l *Lock) Expiry() time.Time {
 	if cause := context.Cause(l.held); errors.Is(cause, ErrLeaseLost) && !errors.Is(cause, errLapsed) {
 		return time.Now()
 	}
-	return l.keeper.lastSent().Add(l.keeper.ttl - l.keeper.ttl/driftShare)
+	return time.Now().Add(l.keeper.left(l.keeper.lastSent().Add(l.keeper.ttl - l.keeper.ttl/driftShare)))
 }
 
 // Unlock frees the lock. It gives [ErrLeaseLost] if the cluster had already

@@ -59,7 +59,8 @@ func (n *nodes) send(ctx context.Context, req *request) (*answer, error) {
 			n.preferLeader()
 			return answer, nil
 		}
-		if failed.kind == refusedByCluster {
+		gaveUp.unresolved = gaveUp.unresolved || failed.resent
+		if failed.kind == refusedByCluster || failed.kind == refusedUnseen && !gaveUp.unresolved {
 			if gaveUp.unresolved && req.doneIf != nil && errors.Is(failed.err, req.doneIf) {
 				return nil, nil
 			}

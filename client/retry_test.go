@@ -67,6 +67,13 @@ func TestTheOutcomeIsUnknownOnlyWhileAnAttemptIsUnresolved(t *testing.T) {
 		"504, then 507s":             {steps{refuse(api.OutcomeUnknown), refuse(api.NoSpace)}, client.ErrOutcomeUnknown},
 		"504, then 403s":             {steps{refuse(api.OutcomeUnknown), refuse(api.Forbidden)}, client.ErrOutcomeUnknown},
 		"504, then a stranger's 404": {steps{refuse(api.OutcomeUnknown), proxy(http.StatusNotFound)}, client.ErrOutcomeUnknown},
+		"an upload's 400":            {steps{refuse(api.InvalidRequest)}, client.ErrInvalid},
+		"504, then an upload's 400":  {steps{refuse(api.OutcomeUnknown), refuse(api.InvalidRequest)}, client.ErrOutcomeUnknown},
+		"504, then an upload's 413":  {steps{refuse(api.OutcomeUnknown), refuse(api.TooLarge)}, client.ErrOutcomeUnknown},
+		"504, then the state's 413": {steps{refuse(api.OutcomeUnknown), func(x *exchange) {
+			x.w.Header().Set(api.RevisionHeader, "0")
+			refuse(api.TooLarge)(x)
+		}}, client.ErrTooLarge},
 		"a hang-up, then 503s":       {steps{hangUp, refuse(api.NoQuorum)}, client.ErrOutcomeUnknown},
 		"a proxy's 503":              {steps{proxy(http.StatusServiceUnavailable)}, client.ErrOutcomeUnknown},
 		"silence":                    {steps{freeze}, client.ErrOutcomeUnknown},
@@ -103,6 +110,40 @@ func TestARefusedRedialDoesNotHideALostAttempt(t *testing.T) {
 	c := connect(t, client.Config{Timeout: time.Second}, node.URL)
 	must(t, writes["alone"](t.Context(), c)) // leaves a connection, on which net/http retries by itself
 	wantError(t, writes["alone"](t.Context(), c), client.ErrOutcomeUnknown)
+}
+
+func TestARefusedResendDoesNotHideALostAttempt(t *testing.T) {
+	t.Parallel()
+	for _, code := range []api.Code{api.NoQuorum, api.Overloaded, api.Unauthenticated, api.Forbidden, api.NoSpace, api.InvalidRequest} {
+		for way, write := range writes {
+			t.Run(string(code)+"/"+way, func(t *testing.T) {
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				// Once the client is between attempts, only its memory of the first copy can make the outcome unknown.
+				leave := func(x *exchange) { time.AfterFunc(100*time.Millisecond, cancel); stayAway(x) }
+				c := connect(t, patient, newFake(t, succeed, hangUp, refuse(code), leave).URL)
+				must(t, write(t.Context(), c)) // leaves a connection, on which net/http retries by itself
+				wantError(t, write(ctx, c), client.ErrOutcomeUnknown, client.ErrUnavailable, code)
+			})
+		}
+	}
+}
+
+func TestARemovalThatOnlyItsResendFindsDoneSucceeds(t *testing.T) {
+	t.Parallel()
+	members := func(x *exchange) { x.send(http.StatusOK, api.Cluster{Members: []api.Member{{ID: 3, Name: "C"}}}) }
+	must(t, connect(t, patient, newFake(t, members, hangUp, refuse(api.NotFound)).URL).RemoveMember(t.Context(), "C"))
+}
+
+func TestALockGivenUpDuringAGrantSaysThatItMayHaveBeenGranted(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	node := newFake(t, refuse(api.LockHeld), func(x *exchange) { cancel(); freeze(x) })
+	_, err := connect(t, patient, node.URL).Lock(ctx, "mover", client.LockConfig{})
+	for _, want := range []error{client.ErrOutcomeUnknown, client.ErrLockHeld, context.Canceled} {
+		wantError(t, err, want)
+	}
 }
 
 func TestAFailedReadIsNeverUnknown(t *testing.T) {
