@@ -200,3 +200,13 @@ func TestLimitedTokenCoversOnlyLocksNamedForItsMaps(t *testing.T) {
 		}
 	}
 }
+
+func TestALockBelongsToOneMapThoughMapNamesHaveColons(t *testing.T) {
+	for lock, owner := range map[string]string{"a": "a", "a:x": "a", "a:b": "a", "a:b:x": "a:b", "a::x": "a:", "a:b:x:y": "a:b:x"} {
+		for _, name := range []string{"a", "a:", "a:b", "a:b:x"} {
+			if token := (auth.Token{Maps: []string{name}}); token.CoversLock(lock) != (name == owner) {
+				t.Errorf("lock %s, a token for map %s: want %t", lock, name, name == owner)
+			}
+		}
+	}
+}

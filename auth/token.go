@@ -43,11 +43,12 @@ func (t *Token) CoversMap(name string) bool { return !t.Limited() || slices.Cont
 
 // CoversLock reports whether the token may use a lock. All maps share the
 // locks, so a limited token gets those named for its own: orders, or orders:x.
+// A map's name may hold colons, so only the last one counts: a lock has one map.
 func (t *Token) CoversLock(name string) bool {
-	return !t.Limited() || slices.ContainsFunc(t.Maps, func(mapName string) bool {
-		rest, found := strings.CutPrefix(name, mapName)
-		return found && (rest == "" || rest[0] == ':')
-	})
+	if last := strings.LastIndexByte(name, ':'); last >= 0 {
+		name = name[:last]
+	}
+	return t.CoversMap(name)
 }
 
 func (t *Token) check() error {
