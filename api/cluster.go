@@ -149,7 +149,7 @@ func (t LeaderTransfer) Check() error { return CheckName("node", t.To) }
 
 // Verification compares the members' state at one place in the log.
 type Verification struct {
-	// Consistent says that no two of the members that reported differ.
+	// Consistent says that every reachable member reported, and that no two differ.
 	Consistent bool `json:"consistent"`
 	// Complete says that every member reported.
 	Complete bool         `json:"complete"`

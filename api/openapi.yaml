@@ -1755,7 +1755,7 @@ components:
       type: object
       required: [consistent, complete, revision, members]
       properties:
-        consistent: {type: boolean, description: All that reported have the same state.}
+        consistent: {type: boolean, description: Every reachable member reported the same state.}
         complete: {type: boolean, description: Every member reported.}
         revision: {$ref: "#/components/schemas/Revision"}
         members: {type: array, items: {$ref: "#/components/schemas/MemberHash"}}

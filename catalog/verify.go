@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/partmap/partmap/api"
@@ -19,7 +20,8 @@ const (
 )
 
 // Verify has every member hash its state at one place in the log. It waits for
-// those that are reachable, until the timeout, and returns what it has by then.
+// those that are reachable, until the timeout. Without them it has no verdict,
+// unless the others already differ.
 func (c *Catalog) Verify(ctx context.Context, timeout time.Duration) (api.Verification, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -44,12 +46,24 @@ func (c *Catalog) Verify(ctx context.Context, timeout time.Duration) (api.Verifi
 		}
 		status := c.node.Status()
 		result := compare(best, status.Membership)
-		awaited := slices.ContainsFunc(c.members(status), func(m api.Member) bool {
-			return m.Reachable && !slices.ContainsFunc(best.Reports, func(r partitionmap.Report) bool { return r.Member == raftnode.ID(m.ID) })
-		})
-		if !awaited || c.refuseIfDraining() != nil || !pause(ctx, reportInterval) {
+		var awaited []string
+		for _, m := range c.members(status) {
+			reported := slices.ContainsFunc(best.Reports, func(r partitionmap.Report) bool { return r.Member == raftnode.ID(m.ID) })
+			if !reported && (m.Reachable || len(best.Reports) == 0) {
+				awaited = append(awaited, m.Name)
+			}
+		}
+		if len(awaited) > 0 && c.refuseIfDraining() == nil && pause(ctx, reportInterval) {
+			continue
+		}
+		if len(awaited) == 0 || !result.Consistent {
 			return result, nil
 		}
+		if err := c.refuseIfDraining(); err != nil {
+			return api.Verification{}, err
+		}
+		return api.Verification{}, api.Errorf(api.NoQuorum,
+			"no hash came from %s in time, so there is no verdict; ask again with a longer timeout", strings.Join(awaited, ", "))
 	}
 }
 

@@ -52,6 +52,25 @@ func TestVerifyComparesOneMomentWhileWritesGoOn(t *testing.T) {
 	})
 }
 
+func TestVerifyGivesNoVerdictWhileAReachableMemberIsSilent(t *testing.T) {
+	onThreeNodes(t, func(t *testing.T, r *rig) {
+		r.lead("A")
+		r.C.stallDisk(5 * time.Second)
+		for timeout, silent := range map[time.Duration]string{time.Millisecond: "C", 2 * time.Second: "from C in time"} {
+			_, err := r.A.Verify(t.Context(), timeout)
+			refused(t, err, api.NoQuorum, silent)
+		}
+		time.Sleep(5 * time.Second)
+		equal(t, "verdict", r.A.verdict(), "true true A B C")
+
+		// A difference stands, whatever the rest will say.
+		r.B.diverge()
+		r.C.stallDisk(5 * time.Second)
+		equal(t, "consistent", value(r.A.Verify(t.Context(), 2*time.Second)).Consistent, false)
+		time.Sleep(5 * time.Second)
+	})
+}
+
 func TestAMismatchShowsEverywhereUntilTheMemberIsGone(t *testing.T) {
 	onThreeNodes(t, func(t *testing.T, r *rig) {
 		shown := func(n *rigNode) string {
