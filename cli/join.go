@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/partmap/partmap/api"
@@ -27,17 +28,29 @@ type joiner struct {
 
 // join returns nil, and no error, if the node is to start as a founder.
 func (j joiner) join(ctx context.Context, self server.Applicant) (*api.Joined, error) {
-	// Read only now, so that a restart needs neither the token nor the cluster.
-	flags := clientFlags{endpoints: j.node.Join, timeout: joinRound, tokenFile: j.tokenFile, caFile: j.caFile}
-	c, err := flags.connect()
+	endpoints := j.node.Join
+	if len(j.node.Founders) > 0 {
+		best, err := j.survey(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case errors.Is(err, client.ErrUnavailable):
+			j.logger.Info("starting as a founder, since no cluster answers at --join", "error", err)
+			return nil, nil
+		case err != nil:
+			return nil, explainRefusal(err)
+		}
+		endpoints = slices.Concat(endpoints[best:], endpoints[:best])
+	}
+	c, err := j.connect(endpoints...)
 	if err != nil {
-		return nil, usageErrorf("--join: %w", err)
+		return nil, err
 	}
 	defer c.Close()
 	waiting, cancel := context.WithTimeout(ctx, j.node.JoinTimeout)
 	defer cancel()
 	for round := 0; ; round++ {
-		joined, err := j.ask(waiting, c, self, round == 0)
+		joined, err := j.ask(waiting, c, self)
 		switch {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
@@ -54,13 +67,58 @@ func (j joiner) join(ctx context.Context, self server.Applicant) (*api.Joined, e
 	}
 }
 
-func (j joiner) ask(ctx context.Context, c *client.Client, self server.Applicant, first bool) (*api.Joined, error) {
+// connect reads the files only now, so that a restart needs neither the token nor the cluster.
+func (j joiner) connect(endpoints ...string) (*client.Client, error) {
+	flags := clientFlags{endpoints: endpoints, timeout: joinRound, tokenFile: j.tokenFile, caFile: j.caFile}
+	c, err := flags.connect()
+	if err != nil {
+		return nil, usageErrorf("--join: %w", err)
+	}
+	return c, nil
+}
+
+// sighting is what one endpoint of --join said of itself.
+type sighting struct {
+	endpoint int
+	status   api.Status
+	err      error
+}
+
+// survey returns the index of the endpoint to ask first. It asks all at once,
+// since a node that is itself starting is silent; and it looks for data, since
+// other founders may have begun an empty cluster beside the real one.
+func (j joiner) survey(ctx context.Context) (int, error) {
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	sightings := make(chan sighting, len(j.node.Join))
+	for i, endpoint := range j.node.Join {
+		c, err := j.connect(endpoint)
+		if err != nil {
+			return 0, err
+		}
+		asking.Go(func() {
+			defer c.Close()
+			status, err := c.Status(ctx)
+			sightings <- sighting{i, status, err}
+		})
+	}
+	best := sighting{err: client.ErrUnavailable}
+	for range j.node.Join {
+		switch s := <-sightings; {
+		case s.status.Revision > 0 && s.status.Leader != "":
+			return s.endpoint, nil
+		case errors.Is(best.err, client.ErrUnavailable), s.err == nil && (best.err != nil || s.status.Revision > best.status.Revision):
+			best = s
+		}
+	}
+	return best.endpoint, best.err
+}
+
+func (j joiner) ask(ctx context.Context, c *client.Client, self server.Applicant) (*api.Joined, error) {
 	mayFound := len(j.node.Founders) > 0
 	cluster, err := c.Cluster(ctx)
-	if mayFound && first && errors.Is(err, client.ErrUnavailable) { // later, a cluster has been seen
-		j.logger.Info("starting as a founder, since no cluster answers at --join", "error", err)
-		return nil, nil
-	}
 	// That node's view may lack a removal that was just made.
 	if err == nil && cluster.Leader != "" {
 		if err = c.Ready(ctx); err == nil {
@@ -98,7 +156,7 @@ func mayBeOnLoopback(member api.Member) bool {
 }
 
 func explainRefusal(err error) error {
-	if errors.Is(err, api.Conflict) || errors.Is(err, api.InvalidRequest) {
+	if _, usage := errors.AsType[usageError](err); usage || errors.Is(err, api.Conflict) || errors.Is(err, api.InvalidRequest) {
 		return err
 	}
 	return fmt.Errorf("--join: %w; it takes client addresses, and a secured cluster needs --ca-file, and --token-file with an admin token", err)

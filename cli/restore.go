@@ -15,6 +15,8 @@ import (
 )
 
 const restoreCaution = "Every node of the old cluster must be stopped, and stay so, or both clusters will name owners.\n" +
+	"Remove --cluster from every node's settings, or the empty ones may found a second cluster.\n" +
+	"A restore frees locks and leases that their holders still trust: stop those, or wait out the longest TTL, before you start the node.\n" +
 	"The new revision is this machine's time in microseconds, so a restore trusts its clock."
 
 func newRestoreCommand() *cobra.Command {

@@ -71,6 +71,8 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 	restoring.wantExit(0)
 	restoring.awaitLog("old cluster must be stopped")
 	restoring.awaitLog("trusts its clock")
+	restoring.awaitLog("Remove --cluster")
+	restoring.awaitLog("longest TTL")
 }
 
 func TestNothingFromBeforeARestorePassesForNew(t *testing.T) {

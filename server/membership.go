@@ -78,6 +78,20 @@ func asLearner(joined api.Joined) origin {
 	return origin{identity, func(_ *wal.Log, store *partitionmap.Store) error { return raftnode.Join(store, membership) }}
 }
 
+// contents is what the transport asks of a node, once that runs.
+type contents struct {
+	server *Server
+	logged uint64 // the log's last index at the start
+}
+
+func (c contents) Written() bool { return c.server.storage.store.Revision() > 0 }
+
+// Blank waits for the log to be applied: after a crash, the state alone may be empty.
+func (c contents) Blank() bool {
+	status := c.server.node.Status()
+	return status.Membership.Version == 0 && status.Applied >= max(status.Commit, c.logged) && !c.Written()
+}
+
 // reconcileSettings deals with settings that differ from what the cluster has recorded.
 func (s *Server) reconcileSettings(ctx context.Context) {
 	cfg, status := s.config, s.node.Status()

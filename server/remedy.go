@@ -7,10 +7,12 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/config"
 	"github.com/partmap/partmap/datadir"
 	"github.com/partmap/partmap/partitionmap"
 	"github.com/partmap/partmap/raftnode"
+	"github.com/partmap/partmap/transport"
 	"github.com/partmap/partmap/wal"
 )
 
@@ -24,7 +26,10 @@ func withRemedy(cfg config.Node, err error) error {
 	isAny := func(targets ...error) bool {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}
+	_, rival := errors.AsType[*transport.RivalError](err)
 	switch {
+	case rival: // a wrong setting, which no restart mends
+		return api.Errorf(api.InvalidRequest, "%v", err)
 	case isAny(syscall.ENOSPC, syscall.EDQUOT):
 		return fmt.Errorf("%w; free some space on the disk that holds %s, and start the node again", err, cfg.DataDir)
 	case isAny(datadir.ErrDamaged, wal.ErrDamaged, raftnode.ErrDamaged, partitionmap.ErrDamaged, partitionmap.ErrMissing):

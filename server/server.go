@@ -110,6 +110,7 @@ func (s *Server) build(options Options, placement placement) (err error) {
 		ElectionTimeout: cfg.ElectionTimeout,
 		Logger:          s.logger,
 		Incarnations:    incarnations{s.storage.dir.Peers()},
+		Contents:        contents{s, s.storage.saved.Base.Index + uint64(len(s.storage.saved.Entries))},
 		Key:             s.secrets.clusterKey,
 		Dial:            options.Playground.Dial,
 	})

@@ -84,6 +84,7 @@ func (t *Transport) admit(h hello) (*peer, refusal) {
 	if first != h.Incarnation {
 		return nil, refusedWiped
 	}
+	t.noteMember(h)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.announced = h.PeerAddress

@@ -60,6 +60,9 @@ func (t *Transport) connectAt(ctx context.Context, p *peer, address string, stre
 	keep := context.AfterFunc(greeting, func() { l.close(nil) })
 	err = t.greet(l, p, stream)
 	t.warnOfKey(l, err)
+	if errors.Is(err, refusedCluster) {
+		t.noteOutsider(p, address, l.remote)
+	}
 	switch {
 	case !keep():
 		err = fmt.Errorf("no answer within %s", patience)

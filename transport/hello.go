@@ -31,11 +31,12 @@ type hello struct {
 	Boot    string      `json:"boot"`
 	To      raftnode.ID `json:"to"`
 	Stream  streamKind  `json:"stream"`
+	Written bool        `json:"written,omitzero"` // its cluster has data
 	Refusal refusal     `json:"refusal,omitzero"` // only in an answer
 }
 
 func (t *Transport) hello(to raftnode.ID, stream streamKind) hello {
-	return hello{Version: protocolVersion, ClusterID: t.config.ClusterID, Identity: t.config.Self, Boot: t.boot, To: to, Stream: stream}
+	return hello{Version: protocolVersion, ClusterID: t.config.ClusterID, Identity: t.config.Self, Boot: t.boot, To: to, Stream: stream, Written: t.written()}
 }
 
 func writeHello(w io.Writer, h hello) error {

@@ -24,13 +24,15 @@ import (
 // warnInterval is the least time between two warnings of one kind.
 const warnInterval = time.Minute
 
-// Config is what a Transport needs. Every field but Key and Dial is required.
+// Config is what a Transport needs. Every field but Contents, Key and Dial is required.
 type Config struct {
 	ClusterID       string
 	Self            Identity
 	ElectionTimeout time.Duration // every wait is derived from it
 	Logger          *slog.Logger
 	Incarnations    Incarnations
+	// Contents lets an empty cluster give way to one that has data.
+	Contents Contents
 	// Key puts every connection under mutual TLS.
 	Key *Key
 	// Dial stands in for the network between two named nodes.
@@ -78,6 +80,7 @@ type Transport struct {
 	membership raftnode.Membership
 	peers      map[raftnode.ID]*peer
 	warned     map[string]time.Time
+	rivalry    rivalry
 }
 
 var _ raftnode.Transport = (*Transport)(nil)
@@ -102,7 +105,8 @@ func New(config Config) *Transport {
 }
 
 // Run serves peers until ctx ends, and then returns nil. It returns a
-// [*RejoinError] if a peer says that this node is no longer the member it was.
+// [*RejoinError] if a peer says that this node is no longer the member it was,
+// and a [*RivalError] if its cluster should not have been founded.
 // It may be called once, and closes the listener and every connection.
 func (t *Transport) Run(ctx context.Context, listener net.Listener, inbox raftnode.Inbox) error {
 	t.mu.Lock()
