@@ -73,6 +73,7 @@ func serve(ctx context.Context, settings config.Settings, joining joiner, logger
 	if err != nil {
 		return usageErrorf("%s", err)
 	}
+	defer paceCollector()()
 	options := server.Options{Logger: logger, Version: version()}
 	if len(cfg.Join) > 0 {
 		joining.node, joining.logger = cfg, logger.With("node", cfg.Name)
