@@ -36,6 +36,7 @@ func overload(ctx context.Context, s settings) error {
 	renewed := table{append([]string{"load"}, renewalHeadings()...)}
 	phases := []overloadPhase{
 		{"peak", s.clients, false},
+		{"peak, with slow readers", s.clients, true},
 		{"many", manyFactor * s.clients, false},
 		{"too many", overloadFactor * s.clients, false},
 		{"too many, with slow readers", overloadFactor * s.clients, true},

@@ -20,6 +20,8 @@ const (
 	// requestsPerRest that it held up.
 	requestsPerRest = 128
 	maxRest         = 30 * time.Second
+	// restAfterRefusal outlasts the Retry-After of those who were refused.
+	restAfterRefusal = 2 * time.Second
 )
 
 // batchRoom bounds the batches that are being decoded, agreed on or applied.
@@ -59,7 +61,7 @@ func (r *batchRoom) refusal(weight int64, now time.Time) error {
 	case r.large+weight > maxLargeBatchWeight:
 		return api.Errorf(api.Overloaded, "this node is applying its limit of %d MiB of large batches; try again shortly", maxLargeBatchWeight>>20)
 	case now.Before(r.restUntil):
-		return api.Errorf(api.Overloaded, "this node is busy, and gives other requests their turn after a large batch; try again in %v, or send at most %d MiB and %d changes",
+		return api.Errorf(api.Overloaded, "this node is too busy for a large batch; try again in %v, or send at most %d MiB and %d changes at a time",
 			r.restUntil.Sub(now).Truncate(time.Second)+time.Second, largeBodyBytes>>20, largeBodyBytes/changeWeight/2)
 	}
 	return nil
@@ -80,8 +82,21 @@ func (r *batchRoom) leave(weight int64, entered, now time.Time, requests int64) 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.add(weight, -1)
-	rest := min(now.Sub(entered)*time.Duration(requests/requestsPerRest), maxRest)
-	if until := now.Add(rest); weight > largeBodyBytes && rest > 0 && until.After(r.restUntil) {
+	if rest := min(now.Sub(entered)*time.Duration(requests/requestsPerRest), maxRest); weight > largeBodyBytes && rest > 0 {
+		r.extendRest(now.Add(rest))
+	}
+}
+
+// sawRefusal takes note that the node had no place for a request. It then has
+// none for the work of thousands.
+func (r *batchRoom) sawRefusal(now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.extendRest(now.Add(restAfterRefusal))
+}
+
+func (r *batchRoom) extendRest(until time.Time) {
+	if until.After(r.restUntil) {
 		r.restUntil = until
 	}
 }

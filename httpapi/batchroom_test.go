@@ -68,3 +68,17 @@ func TestLargeBatchesRestInProportionToTheRequestsHeldUp(t *testing.T) {
 		wantEntry(t, room, api.MaxBodyBytes, ended.Add(c.rest), nil)
 	}
 }
+
+func TestNodeThatRefusesRequestsTakesNoLargeBatch(t *testing.T) {
+	s, before := new(server), time.Now()
+	flood(t, s)
+	if err := s.load.batches.check(api.MaxBodyBytes, before); err != nil {
+		t.Fatalf("before any refusal: %v", err)
+	}
+	if (&call{server: s, route: new(route)}).admit() == nil {
+		t.Fatal("a request past the limit was admitted")
+	}
+	wantEntry(t, &s.load.batches, largeBodyBytes+1, before, api.Overloaded)
+	wantEntry(t, &s.load.batches, largeBodyBytes, before, nil)
+	wantEntry(t, &s.load.batches, api.MaxBodyBytes, time.Now().Add(restAfterRefusal), nil)
+}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/partmap/partmap/api"
 )
@@ -54,6 +55,9 @@ func (c *call) admit() error {
 		count, limit = &c.load.operatorRequests, maxOperatorRequests
 	}
 	if !count.take(1, limit) {
+		if count == &c.load.requests {
+			c.load.batches.sawRefusal(time.Now())
+		}
 		return api.Errorf(api.Overloaded, "this node is serving its limit of %d such requests; try again shortly, or batch them", limit)
 	}
 	c.countedIn = count
