@@ -51,6 +51,19 @@ func BenchmarkStore(b *testing.B) {
 					node{s, b}.do(randomMoves(rand.IntN(size/batchSize)*batchSize, batchSize))
 				}
 			})
+			b.Run("128 shared writes", func(b *testing.B) {
+				shared := WriteBatch{Map: api.DefaultMap, Batch: api.Batch{Atomic: new(false), Changes: make([]api.Change, 128)}}
+				for next := 0; b.Loop(); {
+					for i := range shared.Batch.Changes {
+						next++ // scattered, but none twice in a batch
+						shared.Batch.Changes[i] = api.Move(api.SlotName(next*7919%size), randomServer())
+					}
+					c := Command{Time: noon, IdempotencyKey: strconv.Itoa(next), Operation: shared}
+					_, err := s.Apply([][]byte{c.Encode()}, []byte("position"))
+					ok(b, err)
+				}
+				b.ReportMetric(float64(b.N*len(shared.Batch.Changes))/b.Elapsed().Seconds(), "writes/s")
+			})
 			for _, keyed := range []bool{false, true} {
 				b.Run(fmt.Sprint("256 writes/keyed=", keyed), func(b *testing.B) {
 					commands := make([][]byte, 256)

@@ -95,10 +95,10 @@ func (c *recordCache) read(from source, revision api.Revision, key []byte, parti
 }
 
 // readRecord returns a record, or nil. It offers nothing: what Apply reads, it is about to change.
-func (a *applier) readRecord(key []byte, partition string) (_ *api.Record, err error) {
+func (a *applier) readRecord(from source, key []byte, partition string) (_ *api.Record, err error) {
 	value, found := a.store.records.find(key, a.revision)
 	if !found {
-		if value, found, err = a.value(key); !found || err != nil {
+		if value, found, err = from.value(key); !found || err != nil {
 			return nil, err
 		}
 	}

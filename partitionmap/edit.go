@@ -65,7 +65,7 @@ func (e *edit) update(partition string, change func(*api.Record)) (_ *api.Record
 	key := e.m.id.recordKey(nil, partition)
 	s, changed := e.slots[string(key)]
 	if !changed {
-		if s.stored, err = e.a.readRecord(key, partition); s.stored == nil || err != nil {
+		if s.stored, err = e.a.readRecord(e.a.source, key, partition); s.stored == nil || err != nil {
 			return nil, cmp.Or(err, fmt.Errorf("an index names %s, which map %s does not hold", partition, e.m.Name))
 		}
 		s.partition, s.next = partition, s.stored

@@ -53,7 +53,7 @@ func (a *applier) openRecord(mapName, partition string, conditions api.Condition
 	if err != nil {
 		return nil, nil, err
 	}
-	switch r, err := a.readRecord(m.id.recordKey(nil, partition), partition); {
+	switch r, err := a.readRecord(a.source, m.id.recordKey(nil, partition), partition); {
 	case err != nil:
 		return nil, nil, err
 	case r == nil && m.Partitions > 0:

@@ -61,7 +61,9 @@ func (o Options) pebble(h *health) *pebble.Options {
 		CacheSize:                   128 << 20,
 		MemTableSize:                16 << 20,
 		MemTableStopWritesThreshold: 4,
-		L0StopWritesThreshold:       32,
+		// Every flush spans all kinds of key, so each compaction rewrites much: have fewer.
+		L0CompactionThreshold: 8,
+		L0StopWritesThreshold: 32,
 		EventListener: &pebble.EventListener{
 			BackgroundError: h.fail,
 			DataCorruption: func(info pebble.DataCorruptionInfo) {

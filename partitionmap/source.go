@@ -30,6 +30,17 @@ func (s pebbleSource) value(key []byte) (string, bool, error) {
 	return value, true, closer.Close()
 }
 
+// iteratorSource is the faster for many keys in order: it goes on from the last.
+type iteratorSource struct{ it *pebble.Iterator }
+
+func (s iteratorSource) value(key []byte) (string, bool, error) {
+	if !s.it.SeekPrefixGE(key) {
+		return "", false, s.it.Error()
+	}
+	value, err := s.it.ValueAndErr()
+	return string(value), err == nil, err
+}
+
 // endValue is [decoder.end] for what was stored under key.
 func (d *decoder) endValue(key []byte) error {
 	if err := d.end(); err != nil {

@@ -110,13 +110,7 @@ func (v *View) scan(prefix []byte, visit func(key []byte, value *decoder)) error
 	return v.use(func() error { return scan(v.it, prefix, visit) })
 }
 
-func (v *View) value(key []byte) (string, bool, error) {
-	if !v.it.SeekPrefixGE(key) {
-		return "", false, v.it.Error()
-	}
-	value, err := v.it.ValueAndErr()
-	return string(value), err == nil, err
-}
+func (v *View) value(key []byte) (string, bool, error) { return iteratorSource{v.it}.value(key) }
 
 // validKey returns nil past the last key, or after an error.
 func validKey(it *pebble.Iterator) []byte {

@@ -2,11 +2,17 @@ package partitionmap
 
 import (
 	"bytes"
+	"errors"
 	"net/http"
 	"slices"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"github.com/partmap/partmap/api"
 )
+
+// manyChanges is where one iterator reads their records faster than a lookup for each.
+const manyChanges = 8
 
 func (op Write) apply(a *applier) (Result, error) {
 	changes := []api.Change{op.Change}
@@ -81,7 +87,7 @@ type slot struct {
 
 // newDraft reads each partition that the changes name once, in the order of
 // their keys, which is the fastest to read and to write.
-func (a *applier) newDraft(mapName string, changes []api.Change) (draft, error) {
+func (a *applier) newDraft(mapName string, changes []api.Change) (_ draft, err error) {
 	m, err := a.openMap(mapName)
 	if err != nil {
 		return draft{}, err
@@ -108,10 +114,19 @@ func (a *applier) newDraft(mapName string, changes []api.Change) (draft, error) 
 		target: m, revision: a.revision + 1, usage: usage{m.Count, m.bytes},
 		slots: make([]slot, 0, len(changes)), slotOf: make([]*slot, len(changes)),
 	}
+	from := a.source
+	if len(changes) >= manyChanges {
+		it, failure := a.batch.NewIter(&pebble.IterOptions{LowerBound: order[0].key, UpperBound: prefixEnd(a.key)})
+		if failure != nil {
+			return draft{}, failure
+		}
+		defer func() { err = errors.Join(err, it.Close()) }()
+		from = iteratorSource{it}
+	}
 	for i, entry := range order {
 		if i == 0 || !bytes.Equal(entry.key, order[i-1].key) {
 			partition := changes[entry.index].Partition
-			stored, err := a.readRecord(entry.key, partition)
+			stored, err := a.readRecord(from, entry.key, partition)
 			if err != nil {
 				return draft{}, err
 			}
