@@ -8,6 +8,7 @@ import (
 // The bounds on sharing, for tests outside the package.
 const (
 	MaxFlights     = maxFlights
+	DistantTime    = distantTime
 	MaxFlightCalls = maxFlightCalls
 	MaxFlightBytes = maxFlightBytes
 )

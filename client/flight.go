@@ -51,11 +51,13 @@ func (f *flight) fly() {
 		}
 		return err
 	}
+	began := time.Now()
 	_, err := f.sharer.nodes.send(ctx, req)
 
 	f.sharer.mu.Lock()
 	defer f.sharer.mu.Unlock()
-	f.landed = true
+	f.landed, f.lane.gathering = true, true
+	f.lane.distant = err == nil && !f.retried && time.Since(began) > distantTime
 	if err == nil && f.retried {
 		f.lane.last = nil
 	}

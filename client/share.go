@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +17,11 @@ const (
 	maxFlights     = 2
 	maxFlightCalls = 1024
 	maxFlightBytes = 256 << 10
+
+	// Few and full requests cost least. But across regions a call should not
+	// wait for another's round trip.
+	distantTime       = 20 * time.Millisecond
+	maxDistantFlights = 8
 )
 
 // sharer lets concurrent calls travel in one request. No call waits on a timer.
@@ -35,7 +41,10 @@ type laneKey struct {
 type lane struct {
 	queue   []*call
 	senders int
-	last    error // of the lane's last attempt, if that failed
+	// gathering is true while a sender is about to take what is queued.
+	gathering bool
+	distant   bool  // its last request took over distantTime
+	last      error // of the lane's last attempt, if that failed
 }
 
 // call is one caller's read or write of one partition.
@@ -90,15 +99,28 @@ func (s *sharer) enqueue(key laneKey, c *call) *lane {
 	if l == nil {
 		l = new(lane)
 	}
-	if l.senders < maxFlights {
-		if !s.nodes.spawn(func() { s.drain(key, l) }) {
-			return nil
-		}
-		l.senders++
-		s.lanes[key] = l
+	if !s.staff(key, l) {
+		return nil
 	}
 	l.queue = append(l.queue, c)
 	return l
+}
+
+// staff starts another sender, if the lane needs and may have one. It is false if the client is closed.
+func (s *sharer) staff(key laneKey, l *lane) bool {
+	limit := maxFlights
+	if l.distant {
+		limit = maxDistantFlights
+	}
+	if l.gathering || l.senders >= limit {
+		return true
+	}
+	if !s.nodes.spawn(func() { s.drain(key, l) }) {
+		return false
+	}
+	l.senders++
+	l.gathering, s.lanes[key] = true, l
+	return true
 }
 
 // leave takes out a call whose context has ended, and returns what became of
@@ -131,9 +153,12 @@ func (s *sharer) drain(key laneKey, l *lane) {
 
 // board takes the oldest calls that fit in one request, or retires the sender.
 func (s *sharer) board(key laneKey, l *lane) *flight {
+	// The callers that a landing has just woken are likely to call again. Without
+	// their turn, the first would leave alone, and the rest wait a whole round trip.
+	runtime.Gosched()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(l.queue) == 0 {
+	if l.gathering = false; len(l.queue) == 0 || l.senders > maxFlights && !l.distant {
 		if l.senders--; l.senders == 0 {
 			delete(s.lanes, key)
 		}
@@ -159,6 +184,8 @@ func (s *sharer) board(key laneKey, l *lane) *flight {
 		}
 		return true
 	})
-	f.waiting = len(f.calls)
+	if f.waiting = len(f.calls); len(l.queue) > 0 {
+		s.staff(key, l) // if the client is closed, this sender comes back for them
+	}
 	return f
 }

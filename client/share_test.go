@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/client"
@@ -71,6 +72,19 @@ func (j *jam) finish() []*exchange {
 	}
 	j.calls.Wait()
 	return j.node.requests()[client.MaxFlights:]
+}
+
+func TestMoreRequestsAreUnderWayOnceOneWasSlow(t *testing.T) {
+	held := make(chan struct{})
+	j := newWriteJam(t, slices.Repeat([]func(*exchange){after(held, succeed)}, client.MaxFlights+1)...)
+	defer j.finish()
+	defer close(held)
+	for range client.MaxFlights + 1 {
+		j.set(t.Context(), "p1", "s1") // each needs a request of its own
+	}
+	time.Sleep(client.DistantTime)
+	close(j.gate)
+	eventually(t, "all leave before any is answered", func() bool { return len(j.node.requests()) == 2*client.MaxFlights+1 })
 }
 
 func wantRequests(t *testing.T, requests []*exchange, want ...string) {
