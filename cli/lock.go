@@ -72,7 +72,7 @@ func takeLock(ctx context.Context, c connection, name string, config client.Lock
 		defer cancel()
 	}
 	lock, err := c.Lock(ctx, name, config)
-	if err != nil && ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil && !errors.Is(err, client.ErrOutcomeUnknown) {
 		return nil, held
 	}
 	return lock, err

@@ -71,7 +71,7 @@ func (c *call) authorizeLock(name string) error {
 	if c.token == nil || c.token.CoversLock(name) {
 		return nil
 	}
-	return c.outOfScope("its locks must be named for one of them, such as " + c.token.Maps[0] + ":" + name)
+	return c.outOfScope("its locks must be named for one of them, such as " + c.token.Maps[0] + ":rebalancer")
 }
 
 func (c *call) outOfScope(why string) error {
