@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -57,10 +58,19 @@ func (d *fakeDisk) Sync() error                 { return nil }
 func (d *fakeDisk) Flush() error                { return nil }
 func (d *fakeDisk) Position() ([]byte, error)   { return d.position, nil }
 
-type noPeers struct{ Transport }
+// noPeers delivers nothing, and counts heartbeats.
+type noPeers struct {
+	Transport
+	heartbeats atomic.Int64
+}
 
-func (noPeers) Send(*pb.Message)         {}
-func (noPeers) SetMembership(Membership) {}
+func (*noPeers) SetMembership(Membership) {}
+
+func (p *noPeers) Send(m *pb.Message) {
+	if m.GetType() == pb.MsgHeartbeat {
+		p.heartbeats.Add(1)
+	}
+}
 
 func foundedConfig(t testing.TB, size int) (Config, *fakeDisk) {
 	t.Helper()
@@ -74,7 +84,7 @@ func foundedConfig(t testing.TB, size int) (Config, *fakeDisk) {
 	}
 	return Config{
 		ID: 1, ElectionTimeout: time.Second, SnapshotEvery: 1000,
-		Log: disk, Saved: disk.saved, Machine: disk, Transport: noPeers{}, Logger: slog.New(slog.DiscardHandler),
+		Log: disk, Saved: disk.saved, Machine: disk, Transport: &noPeers{}, Logger: slog.New(slog.DiscardHandler),
 	}, disk
 }
 
@@ -193,5 +203,32 @@ func TestLargeCommandsLeaveRoomForSmallOnes(t *testing.T) {
 		if refuses(large[:smallCommandBytes]) {
 			t.Fatal("a small command was refused")
 		}
+	}
+}
+
+func TestLeaderBeatsThroughLargeSaveButNotThroughHungDisk(t *testing.T) {
+	for size, want := range map[int]int64{100: 0, 2 * bytesPerTimeout: 2 * 2 * beatsPerTimeout} {
+		synctest.Test(t, func(t *testing.T) {
+			node, disk, stop := runNode(t, 3)
+			time.Sleep(1500 * time.Millisecond)
+			for _, grant := range []pb.MessageType{pb.MsgPreVoteResp, pb.MsgVoteResp} {
+				node.Receive(&pb.Message{Type: grant.Enum(), From: new(uint64(2)), To: new(uint64(1)), Term: new(uint64(2))})
+				synctest.Wait()
+			}
+			if role := node.Status().Role; role != Leader {
+				t.Fatalf("the node is a %s", role)
+			}
+			syncs, heartbeats := disk.holdSaves(), &node.core.Transport.(*noPeers).heartbeats
+			heartbeats.Store(0)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			_, err := node.Propose(ctx, make([]byte, size))
+			wantError(t, "the write", err, ErrOutcomeUnknown)
+			if got := heartbeats.Load(); got != want {
+				t.Errorf("%d heartbeats during a save of %d bytes that hangs, want %d", got, size, want)
+			}
+			close(syncs)
+			wantError(t, "stopping", stop(), nil)
+		})
 	}
 }
