@@ -57,6 +57,7 @@ type Core struct {
 	election  electionTimer
 	proposer  proposer
 	admission admission
+	notices   notices
 	reader    reader
 	cutter    cutter
 	incoming  *incomingSnapshot
@@ -117,7 +118,7 @@ func (c *Core) SetTime(now time.Duration) { c.now = now }
 // Deadline returns the time of the next timer.
 func (c *Core) Deadline() time.Duration {
 	if c.isLeader() {
-		return c.nextBeat
+		return min(c.nextBeat, c.notices.deadline())
 	}
 	return min(c.nextBeat, c.election.forgetAt, c.election.campaignAt)
 }
@@ -137,6 +138,7 @@ func (c *Core) Step(m *pb.Message) {
 	}
 	switch m.GetType() {
 	case pb.MsgProp:
+		c.sawProposalFrom(from)
 		c.admit(m.GetEntries()[0])
 		return
 	case pb.MsgTransferLeader:
@@ -184,6 +186,7 @@ func (c *Core) Process() error {
 		c.beat()
 	}
 	c.runElectionTimer()
+	c.sendDueNotices()
 	c.sendProposals()
 	c.appendAdmitted()
 	c.askReadIndex()
@@ -232,7 +235,7 @@ func (c *Core) observe() {
 	if wasLeader != c.isLeader() {
 		c.restartElectionTimer()
 		c.abandonPromotion()
-		c.admission = admission{}
+		c.admission, c.notices = admission{}, notices{}
 	}
 	if c.leader != oldLeader || newTerm && c.leader != 0 {
 		c.reader.retryAt = 0

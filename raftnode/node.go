@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -74,6 +75,8 @@ func (n *Node) loop(ctx context.Context) (err error) {
 			case <-ctx.Done():
 			}
 		}
+		// On a busy node, let the requests that are about to arrive share this round.
+		runtime.Gosched()
 		n.core.SetTime(time.Since(start))
 		first()
 		for range len(n.inputs) {

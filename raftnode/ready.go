@@ -79,7 +79,7 @@ func (c *Core) save(ready raft.Ready) error {
 func (c *Core) send(m *pb.Message) {
 	if m.GetType() == pb.MsgSnap {
 		c.sendSnapshot(m)
-	} else {
+	} else if !c.holdNotice(m) {
 		c.Transport.Send(m)
 	}
 }

@@ -357,3 +357,23 @@ func TestLeaderWhoseStateMachineHangsHandsOver(t *testing.T) {
 		t.Errorf("%s still leads (%v)", stuck, w.Err())
 	}
 }
+
+func TestNextAppendCarriesTheCommitAndTheLastOneIsNotLate(t *testing.T) {
+	s := newScenario(t, 1, 3)
+	s.MaxSyncDelay = 0
+	notices := 0
+	s.OnSend(func(m *pb.Message) {
+		if m.GetType() == pb.MsgApp && len(m.GetEntries()) == 0 {
+			notices++
+		}
+	})
+	for i := range 20 {
+		s.must(s.Leader(), move(api.SlotName(i)))
+	}
+	for _, follower := range s.followers() {
+		s.await("the last commit", 2*time.Millisecond, func() bool { return follower.Status().Applied == s.Leader().Status().Applied })
+	}
+	if notices != 2 {
+		t.Errorf("20 writes in a row took %d notices of a commit, want one for each follower", notices)
+	}
+}
