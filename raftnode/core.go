@@ -157,6 +157,10 @@ func (c *Core) Step(m *pb.Message) {
 		if c.justStarted() {
 			return
 		}
+	case pb.MsgPreVoteResp:
+		if c.election.gaveWay && !m.GetReject() {
+			return
+		}
 	case pb.MsgApp:
 		if len(m.GetEntries()) > 0 && c.backlogged() {
 			return // the leader sends it again

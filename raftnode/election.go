@@ -21,6 +21,8 @@ type electionTimer struct {
 	// backoff is the delay between campaigns while the leader is known to be
 	// dead, and zero otherwise.
 	backoff time.Duration
+	// gaveWay means that the node has dropped its campaign for another's.
+	gaveWay bool
 }
 
 func (c *Core) restartElectionTimer() {
@@ -53,6 +55,7 @@ func (c *Core) runElectionTimer() {
 	if c.now < c.election.campaignAt {
 		return
 	}
+	c.election.gaveWay = false
 	if backoff := c.election.backoff; backoff > 0 && backoff < c.ElectionTimeout {
 		c.election.campaignAt = c.now + backoff + c.upTo(backoff/2)
 		c.election.backoff *= 2
@@ -80,6 +83,17 @@ func (c *Core) delayElectionAfterVote() {
 	}
 	delay := max(c.election.backoff, c.heartbeat())
 	c.election.campaignAt = c.now + delay + c.upTo(delay/2)
+}
+
+// giveWay follows a pre-vote granted in a hurry. Where a round trip is longer
+// than a turn, several nodes stand at once, and all but the lowest id must
+// withdraw or they split the vote.
+func (c *Core) giveWay(candidate ID) {
+	if c.election.backoff == 0 || c.state == raft.StatePreCandidate && c.ID < candidate {
+		return
+	}
+	c.election.gaveWay = true
+	c.election.campaignAt = max(c.election.campaignAt, c.now+c.heartbeat())
 }
 
 // justStarted reports whether the node is too young to know that there is no

@@ -77,6 +77,9 @@ func (c *Core) save(ready raft.Ready) error {
 }
 
 func (c *Core) send(m *pb.Message) {
+	if m.GetType() == pb.MsgPreVoteResp && !m.GetReject() {
+		c.giveWay(ID(m.GetTo()))
+	}
 	if m.GetType() == pb.MsgSnap {
 		c.sendSnapshot(m)
 	} else if !c.holdNotice(m) {

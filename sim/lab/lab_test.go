@@ -1,10 +1,30 @@
 package lab
 
 import (
+	"math/rand/v2"
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/partmap/partmap/sim"
 )
+
+// The lab's round trip is longer than a survivor's turn, as it is between regions.
+func TestSurvivorsOfAKillRarelySplitTheVote(t *testing.T) {
+	const runs = 300
+	l := &lab{seeds: rand.New(rand.NewPCG(1, 0))}
+	splits, worstGap := 0, 0
+	for range runs {
+		failover := l.failover((*sim.Node).Kill)
+		if failover.Term > failover.OldTerm+1 {
+			splits++
+		}
+		worstGap = max(worstGap, failover.GapTicks)
+	}
+	if l.err != nil || splits > runs/50 || worstGap > timeout/2 {
+		t.Errorf("%d of %d elections split, and the worst took %d ticks (error: %v)", splits, runs, worstGap, l.err)
+	}
+}
 
 func TestExperimentsShowWhatRaftPromises(t *testing.T) {
 	if testing.Short() {
