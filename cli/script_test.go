@@ -33,7 +33,7 @@ func TestScripts(t *testing.T) {
 		UpdateScripts: *updateScripts,
 		Setup:         startNodes,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"session": session,
+			"transcript": transcript,
 			"moves": func(ts *testscript.TestScript, _ bool, args []string) {
 				count, err := strconv.Atoi(args[0])
 				ts.Check(err)
@@ -74,9 +74,9 @@ func startNodes(env *testscript.Env) error {
 	return nil
 }
 
-// session runs the "$ " lines of a file in a shell, and prints them with their
+// transcript runs the "$ " lines of a file in a shell, and prints them with their
 // output, their remarks marked "!", and any exit status but 0.
-func session(ts *testscript.TestScript, _ bool, args []string) {
+func transcript(ts *testscript.TestScript, _ bool, args []string) {
 	script := ""
 	for line := range strings.Lines(ts.ReadFile(args[0])) {
 		if command, ok := strings.CutPrefix(line, "$ "); ok {
