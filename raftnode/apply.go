@@ -87,12 +87,17 @@ func (c *Core) addToBatch(b *batch, entry *pb.Entry) error {
 
 func (c *Core) backlogged() bool { return c.backlogBytes.Load() > maxBacklogBytes }
 
-// yieldIfStuck has a leader whose state machine hangs hand over. It takes no
-// more writes, and its heartbeats would keep anyone else from doing so.
+// yieldIfStuck has a leader whose state machine hangs hand over, before its
+// backlog stops the writes that its heartbeats keep anyone else from taking.
 func (c *Core) yieldIfStuck() {
-	if index := c.applied.load(); index != c.stall.index || !c.backlogged() {
+	patience := stallTimeouts * c.ElectionTimeout
+	if c.backlogged() {
+		patience = backloggedStallTimeouts * c.ElectionTimeout
+	}
+	if index := c.applied.load(); index != c.stall.index || index >= c.position.Index {
 		c.stall.index, c.stall.since = index, c.now
-	} else if c.isLeader() && c.now-c.stall.since > stallTimeouts*c.ElectionTimeout {
+	} else if c.isLeader() && c.now-c.stall.since > patience {
+		c.stall.since = c.now // a transfer holds up writes, so one that fails is not repeated at once
 		c.TransferLeader(c.Successor())
 	}
 }

@@ -37,7 +37,11 @@ type Config struct {
 
 const (
 	beatsPerTimeout = 10
-	stallTimeouts   = 5 // after which a leader that applies nothing hands over
+
+	// A leader that applies nothing hands over after this many election
+	// timeouts, which no sound command takes, or sooner if it must refuse writes.
+	stallTimeouts           = 30
+	backloggedStallTimeouts = 5
 
 	// MaxCommandBytes is the size of the largest command.
 	MaxCommandBytes = 40 << 20

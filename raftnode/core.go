@@ -48,7 +48,7 @@ type Core struct {
 	position     position
 	applied      watermark
 	backlogBytes atomic.Int64
-	// stall is since when the applier has been at that index, with too much waiting.
+	// stall is since when the applier has been at that index, with more waiting.
 	stall struct {
 		index uint64
 		since time.Duration
@@ -239,6 +239,7 @@ func (c *Core) observe() {
 	if wasLeader != c.isLeader() {
 		c.restartElectionTimer()
 		c.abandonPromotion()
+		c.sendNotices() // they may tell of the removal that ended its lead
 		c.admission, c.notices = admission{}, notices{}
 	}
 	if c.leader != oldLeader || newTerm && c.leader != 0 {

@@ -58,10 +58,14 @@ func (n *notices) deadline() time.Duration {
 }
 
 func (c *Core) sendDueNotices() {
-	if n := &c.notices; c.now >= n.deadline() {
-		for _, m := range n.held {
-			c.Transport.Send(m)
-		}
-		n.held = nil
+	if c.now >= c.notices.deadline() {
+		c.sendNotices()
 	}
+}
+
+func (c *Core) sendNotices() {
+	for _, m := range c.notices.held {
+		c.Transport.Send(m)
+	}
+	c.notices.held = nil
 }

@@ -294,9 +294,11 @@ func TestLeaderOfTwoCanRemoveItself(t *testing.T) {
 	s.must(survivor, move("s4"))
 }
 
-func TestRemovalThatOnlyItsSubjectSawCommittedReachesTheSurvivor(t *testing.T) {
-	s := newScenario(t, 1, 2)
-	survivor, leaver := s.Leader(), s.followers()[0]
+// commitOwnRemoval has one of two nodes win an election with its own removal in its log.
+func commitOwnRemoval(t *testing.T) (s *scenario, survivor, leaver *Node) {
+	t.Helper()
+	s = newScenario(t, 1, 2)
+	survivor, leaver = s.Leader(), s.followers()[0]
 	s.Cut(leaver, survivor)
 	s.begin(survivor, raftnode.NewMemberProposal(raftnode.MemberChange{Op: raftnode.Remove, Member: raftnode.Member{ID: leaver.ID}}))
 	s.await("the leader to step down", 3*electionTimeout, func() bool { return s.Leader() == nil })
@@ -304,8 +306,12 @@ func TestRemovalThatOnlyItsSubjectSawCommittedReachesTheSurvivor(t *testing.T) {
 	s.Heal()
 	survivor.Start()
 	leaver.Suspect(survivor, 0)
-	removed := func() bool { return leaver.Status().Membership.Removed(leaver.ID) }
-	s.await("the leaver to commit its own removal", 3*electionTimeout, removed)
+	s.await("the leaver to commit its own removal", 3*electionTimeout, func() bool { return leaver.Status().Membership.Removed(leaver.ID) })
+	return s, survivor, leaver
+}
+
+func TestRemovalThatOnlyItsSubjectSawCommittedReachesTheSurvivor(t *testing.T) {
+	s, survivor, leaver := commitOwnRemoval(t)
 	s.Cut(leaver, survivor) // loses the news
 	s.RunFor(electionTimeout)
 	leaver.PowerOff()
@@ -316,6 +322,13 @@ func TestRemovalThatOnlyItsSubjectSawCommittedReachesTheSurvivor(t *testing.T) {
 	leaver.Start()
 	s.must(survivor, move("s4"))
 	s.await("the leaver to leave", 2*electionTimeout, leaver.Retired)
+}
+
+func TestLeaderThatCommitsItsOwnRemovalSaysSoBeforeItStepsDown(t *testing.T) {
+	s, survivor, leaver := commitOwnRemoval(t)
+	s.RunFor(electionTimeout / 10)
+	leaver.PowerOff()
+	s.must(survivor, move("s4"))
 }
 
 func TestDeposedLeaderDoesNotPromoteLearnerThatHasDied(t *testing.T) {
@@ -339,22 +352,24 @@ func TestDeposedLeaderDoesNotPromoteLearnerThatHasDied(t *testing.T) {
 }
 
 func TestLeaderWhoseStateMachineHangsHandsOver(t *testing.T) {
-	if testing.Short() {
-		t.Skip("copies a few hundred megabytes")
-	}
-	w := New(Config{Seed: 1, Size: 3, ElectionTimeout: electionTimeout, SnapshotEvery: 1000})
-	for _, n := range w.Nodes {
-		n.Start()
-	}
-	w.RunFor(3 * electionTimeout)
-	stuck := w.Leader()
-	stuck.applier.hung = true
-	for range 5 {
-		stuck.Propose(raftnode.NewProposal(make([]byte, 30<<20)), electionTimeout, func([]byte, error) {})
-		w.RunFor(electionTimeout / 10)
-	}
-	if !w.RunUntil(10*electionTimeout, func() bool { return w.Leader() != nil && w.Leader() != stuck }) {
-		t.Errorf("%s still leads (%v)", stuck, w.Err())
+	for commandBytes, limit := range map[int]time.Duration{10: 40 * electionTimeout, 30 << 20: 10 * electionTimeout} {
+		if testing.Short() && commandBytes > 1<<20 {
+			continue // it copies a few hundred megabytes
+		}
+		w := New(Config{Seed: 1, Size: 3, ElectionTimeout: electionTimeout, SnapshotEvery: 1000})
+		for _, n := range w.Nodes {
+			n.Start()
+		}
+		w.RunFor(3 * electionTimeout)
+		stuck := w.Leader()
+		stuck.applier.hung = true
+		for range 5 {
+			stuck.Propose(raftnode.NewProposal(make([]byte, commandBytes)), electionTimeout, func([]byte, error) {})
+			w.RunFor(electionTimeout / 10)
+		}
+		if !w.RunUntil(limit, func() bool { return w.Leader() != nil && w.Leader() != stuck }) {
+			t.Errorf("%s still leads, after commands of %d bytes (%v)", stuck, commandBytes, w.Err())
+		}
 	}
 }
 
