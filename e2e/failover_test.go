@@ -118,3 +118,15 @@ func TestAFollowerWithBrokenLinksNeverUnseatsTheLeader(t *testing.T) {
 		})
 	}
 }
+
+func TestALargeBatchOnSlowLinksNeverUnseatsTheLeader(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, proxied, "--election-timeout", "2s")
+	leader := c.leader()
+	before := leader.status()
+	c.split(slow, leader)
+	leader.want(200, "POST /v1/changes?timeout=25s", arrows(strings.Repeat("p", 100), 50_000, "s4"))
+	if after := leader.status(); after.Role != api.Leader || after.Term != before.Term {
+		t.Errorf("%s led in term %d, and is now a %s in term %d", before.Name, before.Term, after.Role, after.Term)
+	}
+}

@@ -18,6 +18,7 @@ const (
 	open    linkState = iota
 	cut               // connections are closed
 	stalled           // bytes are held back until the link is open again
+	slow              // about a megabyte passes each second
 )
 
 // proxy stands before one node's peer port, and controls the connections that each other node makes to it.
@@ -144,8 +145,11 @@ func (p *proxy) forward(to io.Writer, from io.Reader, sender string) {
 	buffer := make([]byte, 4<<10) // small, as most connections end after their hello
 	for {
 		n, readErr := from.Read(buffer)
-		if !p.passable(sender) {
+		switch p.passage(sender) {
+		case cut:
 			return
+		case slow:
+			time.Sleep(time.Duration(n) * time.Microsecond)
 		}
 		if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {
 			return
@@ -153,11 +157,11 @@ func (p *proxy) forward(to io.Writer, from io.Reader, sender string) {
 	}
 }
 
-func (p *proxy) passable(sender string) bool {
+func (p *proxy) passage(sender string) linkState {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.links[sender] == stalled {
 		p.changed.Wait()
 	}
-	return p.links[sender] == open
+	return p.links[sender]
 }

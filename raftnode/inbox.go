@@ -17,6 +17,9 @@ func (n *Node) report(input func()) { _ = n.submit(context.Background(), input) 
 // Receive implements [Inbox].
 func (n *Node) Receive(m *pb.Message) { n.report(func() { n.core.Step(m) }) }
 
+// Arriving implements [Inbox].
+func (n *Node) Arriving(peer ID) { n.report(func() { n.core.Arriving(peer) }) }
+
 // SnapshotSent implements [Inbox].
 func (n *Node) SnapshotSent(to ID, delivered bool) {
 	n.report(func() { n.core.SnapshotSent(to, delivered) })

@@ -32,7 +32,7 @@ func New(config Config) (*Node, error) {
 		applier: newGoWorker(), flusher: newGoWorker(),
 		inputs: make(chan func(), maxInputs), stopped: make(chan struct{}),
 	}
-	config.Log = beatingLog{config.Log, n}
+	config.Log = pulsingLog{config.Log, n}
 	var err error
 	if n.core, err = NewCore(config, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), n.applier, n.flusher); err != nil {
 		return nil, err

@@ -58,7 +58,7 @@ func (d *fakeDisk) Sync() error                 { return nil }
 func (d *fakeDisk) Flush() error                { return nil }
 func (d *fakeDisk) Position() ([]byte, error)   { return d.position, nil }
 
-// noPeers delivers nothing, and counts heartbeats.
+// noPeers delivers nothing, and counts heartbeats and the answers to them.
 type noPeers struct {
 	Transport
 	heartbeats atomic.Int64
@@ -67,7 +67,7 @@ type noPeers struct {
 func (*noPeers) SetMembership(Membership) {}
 
 func (p *noPeers) Send(m *pb.Message) {
-	if m.GetType() == pb.MsgHeartbeat {
+	if m.GetType() == pb.MsgHeartbeat || m.GetType() == pb.MsgHeartbeatResp {
 		p.heartbeats.Add(1)
 	}
 }
@@ -226,6 +226,25 @@ func TestLeaderBeatsThroughLargeSaveButNotThroughHungDisk(t *testing.T) {
 			wantError(t, "the write", err, ErrOutcomeUnknown)
 			if got := heartbeats.Load(); got != want {
 				t.Errorf("%d heartbeats during a save of %d bytes that hangs, want %d", got, size, want)
+			}
+			close(syncs)
+			wantError(t, "stopping", stop(), nil)
+		})
+	}
+}
+
+func TestFollowerAnswersThroughLargeSaveButNotThroughHungDisk(t *testing.T) {
+	for size, want := range map[int]int64{100: 0, 2 * bytesPerTimeout: 2 * beatsPerTimeout} {
+		synctest.Test(t, func(t *testing.T) {
+			node, disk, stop := runNode(t, 3)
+			syncs, base := disk.holdSaves(), disk.saved.Base
+			node.Receive(&pb.Message{
+				Type: pb.MsgApp.Enum(), From: new(uint64(2)), To: new(uint64(1)), Term: new(uint64(2)), Index: &base.Index, LogTerm: &base.Term,
+				Entries: []*pb.Entry{{Index: new(base.Index + 1), Term: new(uint64(2)), Data: make([]byte, size)}},
+			})
+			time.Sleep(time.Minute)
+			if got := node.core.Transport.(*noPeers).heartbeats.Load(); got != want {
+				t.Errorf("%d answers during a save of %d bytes that hangs, want %d", got, size, want)
 			}
 			close(syncs)
 			wantError(t, "stopping", stop(), nil)

@@ -80,6 +80,9 @@ type Transport interface {
 type Inbox interface {
 	// Receive hands over a message whose sender the transport has verified.
 	Receive(m *pb.Message)
+	// Arriving reports that more of a large message has come from a peer, whose
+	// heartbeats wait behind it.
+	Arriving(ID)
 	// ReceiveSnapshot reads the snapshot that came with m, to its end.
 	ReceiveSnapshot(m *pb.Message, snapshot io.Reader) error
 	// SnapshotSent reports the outcome of SendSnapshot.

@@ -191,6 +191,7 @@ func (n *node) Receive(m *pb.Message) {
 
 func (n *node) ReceiveSnapshot(_ *pb.Message, r io.Reader) error { return n.onSnapshot(r) }
 func (n *node) SnapshotSent(_ raftnode.ID, delivered bool)       { n.delivered <- delivered }
+func (n *node) Arriving(raftnode.ID)                             {}
 func (n *node) Unreachable(id raftnode.ID)                       { n.record("unreachable %d", id) }
 func (n *node) Dead(id raftnode.ID)                              { n.record("dead %d", id) }
 func (n *node) Applied() uint64                                  { return n.index.Load() }

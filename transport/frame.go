@@ -77,6 +77,8 @@ type frameReader struct {
 	source  io.Reader
 	header  [frameHeaderBytes]byte
 	payload []byte
+	// midway, if set, is called again and again while a large frame comes in.
+	midway func()
 }
 
 // next returns a payload that is valid until the next call.
@@ -91,8 +93,14 @@ func (r *frameReader) next() (frameKind, []byte, error) {
 	}
 	// Memory follows the bytes that arrive, not the length that was claimed.
 	for have := 0; have < int(size); have = len(r.payload) {
-		more := min(int(size)-have, max(have, bufferBytes))
-		r.payload = slices.Grow(r.payload, more)[:have+more]
+		if have > 0 && r.midway != nil {
+			r.midway()
+		}
+		end := min(int(size), have+bufferBytes)
+		if end > cap(r.payload) {
+			r.payload = slices.Grow(r.payload, min(int(size)-have, max(have, bufferBytes)))
+		}
+		r.payload = r.payload[:end]
 		if _, err := io.ReadFull(r.source, r.payload[have:]); err != nil {
 			return 0, nil, err
 		}

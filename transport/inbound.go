@@ -113,6 +113,13 @@ func (p *peer) adopt(l *link) {
 }
 
 func (t *Transport) receiveMessages(p *peer, l *link) error {
+	var reportAt time.Time
+	l.frames.midway = func() {
+		if now := time.Now(); now.After(reportAt) {
+			reportAt = now.Add(t.heartbeat)
+			t.inbox.Arriving(p.id)
+		}
+	}
 	for l.open() {
 		kind, payload, err := l.frames.next()
 		if err != nil {
