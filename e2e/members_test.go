@@ -76,7 +76,7 @@ func TestGrowingToFiveAndShrinkingToThreeFailsNoRequest(t *testing.T) {
 	for _, leaving := range c[3:] {
 		plain.await(50)
 		c[0].command("member", "remove", leaving.name)
-		leaving.wantLastWords(1, leaving.name+" was removed", "empty data directory and --join")
+		leaving.wantLastWords(1, leaving.name+" was removed", "empty its data directory, and start it with --join")
 	}
 	plain.await(50)
 	stop()
@@ -86,7 +86,7 @@ func TestGrowingToFiveAndShrinkingToThreeFailsNoRequest(t *testing.T) {
 
 	// The advice is repeated at a restart, and works.
 	c[3].launch()
-	c[3].wantLastWords(1, "D was removed", "empty data directory and --join")
+	c[3].wantLastWords(1, "D was removed", "empty its data directory, and start it with --join")
 	must(t, os.RemoveAll(c[3].dataDir))
 	c[3].start()
 	c[:4].awaitVoters()

@@ -49,10 +49,10 @@ type RejoinError struct {
 func (e *RejoinError) Error() string {
 	if e.Removed {
 		return fmt.Sprintf("%s was removed from the cluster, says member %q. "+
-			"To rejoin, start it with an empty data directory and --join", e.Name, e.Peer)
+			"To rejoin, empty its data directory, and start it with --join", e.Name, e.Peer)
 	}
 	return fmt.Sprintf("%s came back with an empty or different data directory, says member %q, so it may have forgotten votes and writes. "+
-		"To rejoin, run \"partmap member remove %s\", then start it with an empty data directory and --join", e.Name, e.Peer, e.Name)
+		"To rejoin, run \"partmap member remove %s\", empty its data directory again, and start it with --join", e.Name, e.Peer, e.Name)
 }
 
 // admit checks the other side's hello, whichever side dialled. It returns
