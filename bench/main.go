@@ -130,7 +130,7 @@ func run(given settings, chosen []benchmark) error {
 		s := given
 		s.rounds, s.duration = cmp.Or(s.rounds, b.rounds), cmp.Or(s.duration, b.duration)
 		fmt.Printf("\n## %s: %s\n", b.name, b.about)
-		err := b.run(ctx, s)
+		err := reportSteal(ctx, func() error { return b.run(ctx, s) })
 		if ctx.Err() != nil {
 			return errors.Join(failures, context.Cause(ctx))
 		}

@@ -34,6 +34,23 @@ func describeMachine(ctx context.Context) error {
 	return nil
 }
 
+// reportSteal says how much processor time a virtual machine's host withheld
+// during the work. More than a few percent spoils the figures, ratios too.
+func reportSteal(ctx context.Context, work func() error) error {
+	before, err := cpu.TimesWithContext(ctx, false)
+	if err != nil || len(before) == 0 {
+		return errors.Join(err, work())
+	}
+	began := time.Now()
+	workErr := work()
+	after, err := cpu.TimesWithContext(ctx, false)
+	if len(after) > 0 {
+		share := (after[0].Steal - before[0].Steal) / time.Since(began).Seconds() / float64(runtime.NumCPU())
+		fmt.Printf("\nThe host withheld %.0f%% of the processors' time.\n", 100*share)
+	}
+	return errors.Join(workErr, err)
+}
+
 func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
 
 // A table's first row is its heading.
