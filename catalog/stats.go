@@ -28,18 +28,21 @@ type Stats struct {
 	// LeaderChanges counts the terms in which this node saw a leader.
 	LeaderChanges uint64
 	Proposals     map[Outcome]uint64
+	// LogCut is the last entry that was dropped from the Raft log.
+	LogCut uint64
 	// Mismatched counts the members whose state differed when it was last compared.
 	Mismatched int
 }
 
 // Stats needs no majority.
 func (c *Catalog) Stats() Stats {
-	n := &c.counters
+	n, status := &c.counters, c.node.Status()
 	return Stats{
 		Watchers:      c.feed.count(),
 		LockWaiters:   c.lines.count(),
 		Leases:        len(c.store.Leases()),
-		Mismatched:    len(c.mismatched(c.node.Status().Membership)),
+		Mismatched:    len(c.mismatched(status.Membership)),
+		LogCut:        status.Cut,
 		LeaderChanges: n.leaderChanges.Load(),
 		Proposals:     map[Outcome]uint64{Applied: n.applied.Load(), Refused: n.refused.Load(), Failed: n.failed.Load(), Unknown: n.unknown.Load()},
 	}

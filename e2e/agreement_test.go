@@ -12,6 +12,24 @@ import (
 // snapshotInstalled is what a node logs when it catches up from a snapshot.
 const snapshotInstalled = "installed a snapshot"
 
+// leaveBehind is called once a node is away from these. After further writes,
+// awaitCut waits until only a snapshot can bring that node up to date.
+func (c cluster) leaveBehind() (awaitCut func()) {
+	held := c.leader().status().Commit + 1 // one write may be under way
+	return func() {
+		for _, n := range c {
+			eventually(n.t, func() error {
+				var cut float64
+				_, value, _ := strings.Cut(n.want(http.StatusOK, "GET /metrics", "").body, "\npartmap_log_cut_index ")
+				if _, err := fmt.Sscan(value, &cut); err != nil || cut > float64(held) {
+					return err
+				}
+				return fmt.Errorf("the log of %s is cut at %v, not past %d", n, cut, held)
+			})
+		}
+	}
+}
+
 func TestTheLastWriteWinsOnEveryNode(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 5, direct)
@@ -36,9 +54,12 @@ func TestAPausedAndAKilledNodeCatchUp(t *testing.T) {
 			paused, killed := c[3], c[4]
 			paused.pause()
 			killed.kill()
-			c[:3].leader()
+			awaitCut := c[:3].leaveBehind()
 			writes := startLoad("p", c[:3])
 			writes.await(500)
+			if source == "snapshot" {
+				awaitCut()
+			}
 			writes.wantNoFailure()
 
 			paused.resume()

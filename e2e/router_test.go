@@ -120,7 +120,9 @@ func TestARouterShowsOnlyRealStatesThroughFaults(t *testing.T) {
 	// The pinned router's node misses so much that the log and history both move past it.
 	c.split(cut, laggard)
 	left := a.revision() + 1
+	awaitCut := c.without(laggard).leaveBehind()
 	a.await(100)
+	awaitCut()
 	eventually(t, func() error {
 		for _, err := range a.client.History(t.Context(), client.HistoryFilter{Since: left + 1}) {
 			if errors.Is(err, client.ErrHistoryTrimmed) {

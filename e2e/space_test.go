@@ -144,10 +144,11 @@ func TestAFullDiskDuringASnapshotIsNamedAndSurvived(t *testing.T) {
 	c.start()
 	c.converged()
 	c.split(cut, victim)
-	c[:2].leader()
+	awaitCut := c[:2].leaveBehind()
 	for i := range 40 {
 		c[0].set("p7", fmt.Sprint("s", i))
 	}
+	awaitCut()
 	disk.fill(0)
 	c.heal()
 	victim.awaitLog("no space left on device")

@@ -184,12 +184,14 @@ func TestAWatchEndsWithoutAMajorityAndResumesAcrossASnapshot(t *testing.T) {
 	watch.wantSameAs(c.converged(), 1)
 
 	c.split(stalled, watched)
+	awaitCut := c.without(watched).leaveBehind()
 	for i := range 60 {
 		leader.set(fmt.Sprint("p", i%8), fmt.Sprint("s", i))
 	}
 	leader.want(http.StatusNoContent, "DELETE /v1/partitions/p7"+patient, "")
 	watch.await("the end of its stream", func() bool { return watch.ended == api.NoQuorum })
 
+	awaitCut()
 	c.split(cut, watched) // drops what was held back
 	c.heal()
 	watched.awaitLog(snapshotInstalled)

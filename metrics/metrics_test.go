@@ -43,7 +43,7 @@ func (c *troubledCatalog) Cluster() api.Cluster {
 }
 
 func (*troubledCatalog) Stats() catalog.Stats {
-	return catalog.Stats{Watchers: 4, LockWaiters: 5, Leases: 6, LeaderChanges: 2, Mismatched: 2, Proposals: map[catalog.Outcome]uint64{catalog.Unknown: 7}}
+	return catalog.Stats{Watchers: 4, LockWaiters: 5, Leases: 6, LogCut: 60, LeaderChanges: 2, Mismatched: 2, Proposals: map[catalog.Outcome]uint64{catalog.Unknown: 7}}
 }
 
 func (*troubledCatalog) Maps(_ context.Context, read catalog.Read) ([]api.Map, catalog.AsOf, error) {
@@ -62,7 +62,7 @@ func TestScrapeShowsThePresentStateWithoutAMajority(t *testing.T) {
 	registry.Report(metrics.Sources{Catalog: source, DataDir: dir, LowSpace: func() bool { return true }})
 	scrape(t, registry, `partmap_build_info{cluster_id="c-1",node="A",version="v"} 1`, "partmap_has_leader 1", "partmap_is_leader 0",
 		"partmap_term 3", "partmap_commit_index 90", "partmap_applied_index 80", "partmap_revision 70", "partmap_data_bytes 123", "partmap_disk_low 1",
-		"partmap_watchers 4", "partmap_lock_waiters 5", "partmap_leases 6", "partmap_state_mismatch 1",
+		"partmap_watchers 4", "partmap_lock_waiters 5", "partmap_leases 6", "partmap_log_cut_index 60", "partmap_state_mismatch 1",
 		"# TYPE partmap_leader_changes_total counter", "partmap_leader_changes_total 2", `partmap_proposals_total{outcome="unknown"} 7`,
 		"partmap_tolerated_failures 1", `partmap_cluster_warning{code="zone_holds_majority"} 1`,
 		`partmap_member_reachable{member="B"} 1`, `partmap_member_voter{member="D"} 0`, `partmap_member_lag_entries{member="D"} 50`,

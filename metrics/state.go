@@ -59,6 +59,7 @@ func (s state) Collect(to chan<- prometheus.Metric) {
 
 func (s state) collectStats(all series) {
 	stats := s.Catalog.Stats()
+	all.gauge("partmap_log_cut_index", "The last entry dropped from this node's log. A member that lacks it needs a snapshot.", stats.LogCut)
 	all.gauge("partmap_watchers", "Watches open at this node.", uint64(stats.Watchers))
 	all.gauge("partmap_lock_waiters", "Requests that wait for a lock at this node.", uint64(stats.LockWaiters))
 	all.gauge("partmap_leases", "Leases of servers and of locks.", uint64(stats.Leases))

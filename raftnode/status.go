@@ -21,7 +21,9 @@ type Status struct {
 	Term   uint64
 	// Commit and Applied are log indexes.
 	Commit, Applied uint64
-	Membership      Membership
+	// Cut is the last entry that was dropped from the log.
+	Cut        uint64
+	Membership Membership
 }
 
 // Status returns the Core's present view.
@@ -37,6 +39,6 @@ func (c *Core) Status() Status {
 	}
 	return Status{
 		ID: c.ID, Role: role, Leader: c.leader, Term: c.term,
-		Commit: c.commit, Applied: c.applied.load(), Membership: c.position.membership,
+		Commit: c.commit, Applied: c.applied.load(), Cut: c.storage.baseIndex(), Membership: c.position.membership,
 	}
 }
