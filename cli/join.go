@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,7 +50,8 @@ func (j joiner) join(ctx context.Context, self server.Applicant) (*api.Joined, e
 	defer c.Close()
 	waiting, cancel := context.WithTimeout(ctx, j.node.JoinTimeout)
 	defer cancel()
-	for round := 0; ; round++ {
+	var earlier error // preferred, since the limit may end a round before it has asked anyone
+	for {
 		joined, err := j.ask(waiting, c, self)
 		switch {
 		case ctx.Err() != nil:
@@ -60,10 +62,11 @@ func (j joiner) join(ctx context.Context, self server.Applicant) (*api.Joined, e
 			return nil, explainRefusal(err)
 		case waiting.Err() != nil:
 			return nil, fmt.Errorf("no cluster took it within %v: %w; check that --join lists the client addresses of a running cluster, and start it again",
-				j.node.JoinTimeout, err)
-		case round == 0:
+				j.node.JoinTimeout, cmp.Or(earlier, err))
+		case earlier == nil:
 			j.logger.Warn("waiting for the cluster to join", "error", err, "limit", j.node.JoinTimeout.String())
 		}
+		earlier = err
 	}
 }
 
