@@ -140,7 +140,7 @@ func BenchmarkRouter(b *testing.B) {
 		for route := range r.View().All() {
 			plain[route.Partition] = route
 		}
-		run := func(name string, each func(string) (Route, bool)) {
+		run := func(name string, names []string, each func(string) (Route, bool)) {
 			b.Run(fmt.Sprint(name, "/", partitions), func(b *testing.B) {
 				b.ReportAllocs()
 				defer ReportCPU(b)()
@@ -155,11 +155,12 @@ func BenchmarkRouter(b *testing.B) {
 				b.ReportMetric(size, "B/partition")
 			})
 		}
-		run("GoMap", func(name string) (Route, bool) { route, ok := plain[name]; return route, ok })
-		run("Lookup", r.Lookup)
-		run("LookupFixed", fixed.Lookup)
-		run("Locate", fixed.Locate)
-		run("Change", func(name string) (Route, bool) {
+		run("GoMap", names, func(name string) (Route, bool) { route, ok := plain[name]; return route, ok })
+		run("Lookup", names, r.Lookup)
+		run("LookupHot", names[:1000], r.Lookup) // few enough to stay in the cache
+		run("LookupFixed", names, fixed.Lookup)
+		run("Locate", names, fixed.Locate)
+		run("Change", names, func(name string) (Route, bool) {
 			next := newDraft(r.View())
 			next.set(name, &api.Record{Owner: "s1", Epoch: 2})
 			r.view.Store(next.finish(2))
