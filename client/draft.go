@@ -1,155 +1,105 @@
 package client
 
 import (
-	"hash/maphash"
+	"cmp"
+	"maps"
 	"slices"
-	"unique"
 
 	"github.com/partmap/partmap/api"
 )
 
-// draft is the next View while it is being made. Nobody else sees it.
+// spareServers keeps a small map from being renumbered often.
+const spareServers = 1000
+
+// draft is a View and the changes that will make the next one.
 type draft struct {
-	view        View
-	ownBranches [fanout]bool
-	ownShards   map[*shard]*occupancy
-	addresses   *draft // nil until one changes
+	view       View
+	partitions []row
+	numbers    map[string]row
+	servers    map[uint32]endpoint
 }
 
-// occupancy counts a shard's entries that are not vacant, and the deletions among them.
-type occupancy struct{ used, deleted int }
+func newDraft(from *View) *draft {
+	return &draft{view: *from, numbers: map[string]row{}, servers: map[uint32]endpoint{}}
+}
 
-func newDraft(from *View) *draft { return &draft{view: *from, ownShards: map[*shard]*occupancy{}} }
+func emptyDraft() *draft {
+	return newDraft(&View{partitions: emptyTable(0), numbers: emptyTable(0), servers: newArray[endpoint](1)})
+}
 
-func emptyDraft() *draft { return newDraft(&View{seed: maphash.MakeSeed()}) }
-
-// own returns the shard of a hash or a slot, copying it and its branch the first time.
-func (d *draft) own(hash uint64) (*shard, *occupancy) {
-	if at := hash % fanout; !d.ownBranches[at] {
-		copied := new(branch)
-		if shared := d.view.branches[at]; shared != nil {
-			*copied = *shared
-		}
-		d.view.branches[at], d.ownBranches[at] = copied, true
+// configure takes the map's settings, if there are any.
+func (d *draft) configure(settings *api.Map) {
+	if settings == nil {
+		return
 	}
-	s := &d.view.branches[hash%fanout][hash/fanout%fanout]
-	o := d.ownShards[s]
-	if o == nil {
-		o = new(occupancy)
-		*s, d.ownShards[s] = slices.Clone(*s), o
-		for _, e := range *s {
-			if e.partition != "" {
-				o.used++
-			}
-		}
+	if settings.Hash.Check(settings.Partitions) != nil {
+		d.view.fixed = fixedSet{} // a later version's hash: no answer beats a wrong one
+	} else if settings.Partitions != d.view.fixed.count || settings.Hash != d.view.fixed.hash {
+		d.view.fixed = newFixedSet(settings.Partitions, settings.Hash)
 	}
-	return s, o
 }
 
 // set stores a record, or deletes the partition if it is nil, and reports
 // whether its route changed. A draft takes each partition once.
 func (d *draft) set(partition string, record *api.Record) bool {
-	if d.view.slots > 0 {
-		return d.setSlot(partition, record)
+	before, r := d.view.partitions.get(partition), row{name: partition, deleted: true}
+	if record != nil {
+		r = row{name: partition, epoch: record.Epoch, server: d.number(record.Owner)}
 	}
-	code := d.view.code(partition)
-	hash := scatter(code)
-	s, o := d.own(hash)
-	e := s.find(hash, code, partition)
-	exists := !e.vacant()
-	if record == nil {
-		if exists {
-			e.owner = unique.Handle[string]{}
-			o.deleted++
-			d.view.count--
-		}
-		return exists
-	}
-	if !exists {
-		if 4*(o.used+1) > 3*len(*s) {
-			s.resize(o, 2*(o.used+1))
-			e = s.find(hash, code, partition)
-		}
-		e.code, e.partition = code, partition
-		o.used++
-		d.view.count++
-	}
-	before := *e
-	e.owner, e.epoch = unique.Make(record.Owner), record.Epoch
-	return *e != before
-}
-
-// setSlot is set for a fixed set, which has no other names and no deletions.
-func (d *draft) setSlot(partition string, record *api.Record) bool {
-	slot, slots := slotOf(partition), uint64(d.view.slots)
-	if slot >= slots || record == nil {
+	if r == before || r.deleted && before.name == "" {
 		return false
 	}
-	s, _ := d.own(slot)
-	if len(*s) == 0 {
-		*s = make(shard, (slots+shards-1)/shards)
-	}
-	e := &(*s)[slot/shards]
-	if e.partition == "" {
-		d.view.count++
-	}
-	before := *e
-	*e = entry{partition: partition, owner: unique.Make(record.Owner), epoch: record.Epoch}
-	return *e != before
+	d.partitions = append(d.partitions, r)
+	return true
 }
 
 // setAddress stores a server's address, or "" for none, and reports whether it
 // changed. A draft takes each server once.
 func (d *draft) setAddress(server, address string) bool {
-	switch {
-	case d.view.Address(server) == address:
+	if d.view.Address(server) == address {
 		return false
-	case d.addresses != nil:
-	case d.view.addresses != nil:
-		d.addresses = newDraft(d.view.addresses)
-	default:
-		d.addresses = emptyDraft()
 	}
-	if address == "" {
-		return d.addresses.set(server, nil)
-	}
-	return d.addresses.set(server, &api.Record{Owner: address})
+	d.servers[d.number(server)] = endpoint{server, address}
+	return true
 }
 
-// resize rebuilds a shard without its deletions.
-func (s *shard) resize(o *occupancy, size int) {
-	resized := make(shard, size)
-	for _, e := range *s {
-		if e.owner != (unique.Handle[string]{}) {
-			*resized.find(scatter(e.code), e.code, e.partition) = e
-		}
+// number returns a server's number, and gives a new server the next one.
+func (d *draft) number(server string) uint32 {
+	number := cmp.Or(d.view.numbers.get(server).server, d.numbers[server].server)
+	if number == 0 && server != "" {
+		number = uint32(d.view.numbers.rowCount + len(d.numbers) + 1)
+		d.numbers[server] = row{name: server, server: number}
+		d.servers[number] = endpoint{name: server}
 	}
-	*s, *o = resized, occupancy{used: o.used - o.deleted}
+	return number
 }
 
-// configure comes before any set. It chooses the layout, from settings that
-// only an empty map can change.
-func (d *draft) configure(settings *api.Map) {
-	if settings == nil || d.view.count > 0 {
-		return
-	}
-	d.view.branches = [fanout]*branch{}
-	d.view.slots, d.view.hash = settings.Partitions, settings.Hash
-	if settings.Hash.Check(settings.Partitions) != nil {
-		d.view.slots = 0 // a later version's hash: no answer beats a wrong one
-	}
-}
-
-// finish returns the draft as a View, and must be the last use of it.
+// finish returns the view with the changes made.
 func (d *draft) finish(revision api.Revision) *View {
-	for s, o := range d.ownShards {
-		if snug := 3*(o.used-o.deleted)/2 + 1; d.view.slots == 0 && (o.deleted > 0 || len(*s) > snug) {
-			s.resize(o, snug)
-		}
+	v := d.view
+	v.revision = revision
+	v.partitions, v.fixed = v.partitions.with(d.partitions), v.fixed.with(d.partitions)
+	v.numbers = v.numbers.with(slices.Collect(maps.Values(d.numbers)))
+	v.servers = v.servers.with(d.servers)
+	switch {
+	case v.maxServers == 0:
+		// Renumbering visits every partition, so a larger map waits longer for it.
+		v.maxServers = 2*v.numbers.rowCount + v.Len()/8 + spareServers
+	case v.numbers.rowCount > v.maxServers:
+		return renumbered(&v)
 	}
-	if d.addresses != nil {
-		d.view.addresses = d.addresses.finish(revision)
+	return &v
+}
+
+// renumbered returns the view without the servers that have no partition and no address.
+func renumbered(v *View) *View {
+	d := emptyDraft()
+	d.view.fixed = v.fixed
+	for r := range v.numbers.all() {
+		d.setAddress(r.name, v.servers.at(r.server).address)
 	}
-	d.view.revision = revision
-	return new(d.view)
+	for route := range v.All() {
+		d.set(route.Partition, &api.Record{Owner: route.Owner, Epoch: route.Epoch})
+	}
+	return d.finish(v.revision)
 }

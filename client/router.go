@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -181,17 +180,22 @@ func (r *Router) applyPage(old *View, page *api.SnapshotEvent) {
 	view := r.snapshot.finish(page.Revision)
 	r.snapshot = nil
 	var changed []string
+	readdressed := false
 	if r.onChange != nil {
-		changed = differences(old, view)
+		changed, readdressed = differences(old, view)
 	}
 	r.confirm(r.snapshotBegan)
-	r.publish(view, changed, old != nil && len(differences(old.addresses, view.addresses)) > 0)
+	r.publish(view, changed, readdressed)
 }
 
-// differences returns the partitions whose owners or epochs differ. A nil view is empty.
-func differences(before, after *View) (partitions []string) {
-	empty := emptyDraft().finish(0)
-	before, after = cmp.Or(before, empty), cmp.Or(after, empty)
+// differences returns the partitions whose owners or epochs differ, and whether
+// an address does. Before the first view, no address has changed.
+func differences(before, after *View) (partitions []string, readdressed bool) {
+	if before == nil {
+		before = emptyDraft().finish(0)
+	} else {
+		readdressed = !before.addressesHoldIn(after) || !after.addressesHoldIn(before)
+	}
 	for route := range after.All() {
 		if old, known := before.Lookup(route.Partition); !known || old.Owner != route.Owner || old.Epoch != route.Epoch {
 			partitions = append(partitions, route.Partition)
@@ -202,7 +206,7 @@ func differences(before, after *View) (partitions []string) {
 			partitions = append(partitions, route.Partition)
 		}
 	}
-	return partitions
+	return partitions, readdressed
 }
 
 func (r *Router) confirm(at time.Time) {

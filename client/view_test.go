@@ -3,51 +3,155 @@ package client
 import (
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
-	"runtime"
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/partmap/partmap/api"
 )
 
+const modelSlots = 1100
+
+// model is what a view should hold.
+type model struct {
+	records   map[string]api.Record
+	addresses map[string]string
+}
+
+func (m model) route(partition string) (Route, bool) {
+	r, ok := m.records[partition]
+	return Route{Partition: r.Partition, Owner: r.Owner, Epoch: r.Epoch, Address: m.addresses[r.Owner]}, ok
+}
+
+func (m model) check(t *testing.T, view *View, names []string) {
+	t.Helper()
+	listed := map[string]int{}
+	for route := range view.All() {
+		if want, _ := m.route(route.Partition); route != want {
+			t.Fatalf("view %d lists %v, want %v", view.Revision(), route, want)
+		}
+		listed[route.Partition]++
+	}
+	if view.Len() != len(m.records) || len(listed) != len(m.records) {
+		t.Fatalf("view %d has %d routes and says %d, want %d", view.Revision(), len(listed), view.Len(), len(m.records))
+	}
+	for _, name := range names {
+		want, exists := m.route(name)
+		if got, ok := view.Lookup(name); got != want || ok != exists || listed[name] > 1 {
+			t.Fatalf("view %d has %v, listed %d times, want %v", view.Revision(), got, listed[name], want)
+		}
+		want, exists = m.route(api.SlotName(api.XXHash.Slot(name, modelSlots)))
+		if got, ok := view.Locate(name); got != want || ok != exists {
+			t.Fatalf("view %d locates %v, want %v", view.Revision(), got, want)
+		}
+	}
+	for server, want := range m.addresses {
+		if got := view.Address(server); got != want {
+			t.Fatalf("view %d has %s at %q, want %q", view.Revision(), server, got, want)
+		}
+	}
+}
+
 func TestViewsMatchAPlainMapAndNeverChange(t *testing.T) {
-	const names = 30_000 // several to a shard
+	var names []string
+	for n := range 1200 {
+		names = append(names, api.SlotName(n), strings.Repeat("0", n%12)+strconv.Itoa(n), fmt.Sprint("p0", n))
+	}
+	asked := append([]string{"", "\x00", "\x00p0", "p0\x00", "p0\x01", "p100\x00", "p100\x01"}, names...)
+	epochs := []api.Revision{0, 1, 2, 1<<40 - 1, 1 << 40, 1<<40 + 1, math.MaxInt64}
 	random := rand.New(rand.NewPCG(1, 2))
-	nameOf := func(n int) string { return []string{"", "ord", "a-long-name-"}[n%3] + api.SlotName(n) }
-	views, models := []*View{emptyDraft().finish(0)}, []map[string]Route{{}}
-	for revision := range api.Revision(12) {
-		next, model := newDraft(views[revision]), maps.Clone(models[revision])
-		for _, n := range random.Perm(names)[:1+random.IntN(names)] {
-			name := nameOf(n)
-			before := model[name]
+	first := emptyDraft()
+	first.configure(&api.Map{Partitions: modelSlots, Hash: api.XXHash})
+	views, models := []*View{first.finish(0)}, []model{{map[string]api.Record{}, map[string]string{}}}
+	for revision := range api.Revision(90) {
+		last := models[revision]
+		next, m := newDraft(views[revision]), model{maps.Clone(last.records), maps.Clone(last.addresses)}
+		// Servers come and go, and the map fills and empties by large steps and small.
+		server := func() string { return fmt.Sprint("s", 100*int(revision)+random.IntN(300)) }
+		count, deleting := []int{3, 200, len(names)}[random.IntN(3)], random.IntN(5)
+		for _, n := range random.Perm(len(names))[:count] {
 			var record *api.Record
-			if delete(model, name); random.IntN(3) > 0 {
-				record = &api.Record{Owner: []string{"", "s1"}[random.IntN(2)], Epoch: api.Revision(random.IntN(2))}
-				model[name] = Route{Partition: name, Owner: record.Owner, Epoch: record.Epoch}
+			if delete(m.records, names[n]); random.IntN(4) >= deleting {
+				record = &api.Record{Partition: names[n], Owner: []string{"", "s1", server()}[random.IntN(3)], Epoch: epochs[random.IntN(len(epochs))]}
+				m.records[names[n]] = *record
 			}
-			if changed := next.set(name, record); changed != (before != model[name]) {
-				t.Fatalf("from %v to %v, changed is %v", before, model[name], changed)
+			before, _ := last.route(names[n])
+			after, _ := m.route(names[n])
+			if changed := next.set(names[n], record); changed != (before != after) {
+				t.Fatalf("from %v to %v, changed is %v", before, after, changed)
 			}
 		}
-		views, models = append(views, next.finish(revision+1)), append(models, model)
+		for _, name := range []string{"s1", server() + "0", server()} {
+			m.addresses[name] = []string{"", "a:1", name + ":2"}[random.IntN(3)]
+			if changed := next.setAddress(name, m.addresses[name]); changed != (last.addresses[name] != m.addresses[name]) {
+				t.Fatalf("from %q to %q, changed is %v", last.addresses[name], m.addresses[name], changed)
+			}
+		}
+		views, models = append(views, next.finish(revision+1)), append(models, m)
 	}
 	for i, view := range views {
-		all := map[string]Route{}
-		for route := range view.All() {
-			all[route.Partition] = route
+		models[i].check(t, view, asked)
+	}
+}
+
+func TestServersThatHaveGoneAreForgotten(t *testing.T) {
+	view := filledRouter(10, "").View()
+	for n := range 5 * spareServers {
+		next := newDraft(view)
+		next.set("p0", &api.Record{Owner: fmt.Sprint("pod-", n)})
+		view = next.finish(2)
+	}
+	if kept := len(view.servers) * pageSize; kept > 2*spareServers {
+		t.Errorf("ten partitions keep %d servers", kept)
+	}
+}
+
+func TestATableStaysDenseAsItGrowsAndShrinks(t *testing.T) {
+	const most = 3000
+	names := emptyTable(0)
+	for step := range 2 * most {
+		names = names.with([]row{{name: api.SlotName(step % most), deleted: step >= most}})
+		places, largest := 0, 0
+		for n := range names.shardCount {
+			size := len(names.shards.at(n).rows)
+			places, largest = places+size, max(largest, size)
 		}
-		if view.Len() != len(models[i]) || !maps.Equal(all, models[i]) {
-			t.Fatalf("view %d has %d routes and says %d, want %d", i, len(all), view.Len(), len(models[i]))
+		if places > 4*(names.rowCount+rowsPerShard) || largest > 8*rowsPerShard {
+			t.Fatalf("%d rows have %d places, and %d in one shard", names.rowCount, places, largest)
 		}
-		for _, stranger := range []string{"", "\x00p0", "p0\x00"} {
-			if route, ok := view.Lookup(stranger); ok {
-				t.Fatalf("%q found %v", stranger, route)
-			}
-		}
-		for n := range names {
-			want, exists := models[i][nameOf(n)]
-			if got, ok := view.Lookup(nameOf(n)); got != want || ok != exists {
-				t.Fatalf("view %d has %v, want %v", i, got, want)
+	}
+}
+
+func TestNamesWithTheSameHashAreBothKept(t *testing.T) {
+	short, long := row{name: "p1", epoch: 1}, row{name: "a-long-name", epoch: 2}
+	names := emptyTable(0)
+	// Run hashPacked backwards, for the salt that gives one name the other's hash.
+	const inverse = 0xf1de83e19937733d // of golden
+	mixed := names.hash(long.name) * inverse
+	names.salt = (mixed^mixed>>32)*inverse ^ packName(short.name)
+	if names.hash(short.name) != names.hash(long.name) {
+		t.Fatal("the hashes differ")
+	}
+	names = names.with([]row{short}).with([]row{long})
+	if names.get(short.name) != short || names.get(long.name) != long {
+		t.Errorf("got %v", slices.Collect(names.all()))
+	}
+}
+
+func TestASnapshotTellsOfAddressesThatChangedMeanwhile(t *testing.T) {
+	at := func(address string) *View {
+		next := emptyDraft()
+		next.setAddress("s1", address)
+		return next.finish(1)
+	}
+	addresses := []string{"", "a:1", "b:1"}
+	for _, before := range addresses {
+		for _, after := range addresses {
+			if _, readdressed := differences(at(before), at(after)); readdressed != (before != after) {
+				t.Errorf("from %q to %q, readdressed is %v", before, after, readdressed)
 			}
 		}
 	}
@@ -85,7 +189,7 @@ func TestLookupsDoNotAllocate(t *testing.T) {
 }
 
 func TestAFixedSetHasItsOwnNamesAndNoOthers(t *testing.T) {
-	const partitions = 2*shards + 7
+	const partitions = 8199
 	before := filledRouter(partitions, api.XXHash).View()
 	next := newDraft(before)
 	next.set("p4100", &api.Record{Owner: "new"})
@@ -115,7 +219,7 @@ func TestANewAddressCopiesNoRoutes(t *testing.T) {
 	after := next.finish(2)
 	old, _ := before.Lookup("p1007")
 	now, _ := after.Lookup("p1007")
-	if after.branches != before.branches || old.Address != "10.0.1.7:8080" || now.Address != "new:80" {
+	if !slices.Equal(after.partitions.shards, before.partitions.shards) || old.Address != "10.0.1.7:8080" || now.Address != "new:80" {
 		t.Errorf("the route went from %v to %v, or its tables were copied", old, now)
 	}
 }
@@ -124,54 +228,4 @@ func TestAnUnknownHashLocatesNothing(t *testing.T) {
 	if route, ok := filledRouter(4, "a-later-hash").Locate("key"); ok {
 		t.Errorf("got %v", route)
 	}
-}
-
-// BenchmarkRouter asks in random order, so that it pays for its cache misses.
-func BenchmarkRouter(b *testing.B) {
-	for _, partitions := range []int{100_000, 1_000_000} {
-		empty := heapBytes()
-		r := filledRouter(partitions, "")
-		size := float64(heapBytes()-empty) / float64(partitions)
-		fixed := filledRouter(partitions, api.XXHash)
-		names, plain := make([]string, partitions), make(map[string]Route)
-		for i, n := range rand.Perm(partitions) {
-			names[i] = api.SlotName(n)
-		}
-		for route := range r.View().All() {
-			plain[route.Partition] = route
-		}
-		run := func(name string, names []string, each func(string) (Route, bool)) {
-			b.Run(fmt.Sprint(name, "/", partitions), func(b *testing.B) {
-				b.ReportAllocs()
-				defer ReportCPU(b)()
-				for i := 0; b.Loop(); i++ {
-					if i == len(names) {
-						i = 0
-					}
-					if _, ok := each(names[i]); !ok {
-						b.Fatal("no route")
-					}
-				}
-				b.ReportMetric(size, "B/partition")
-			})
-		}
-		run("GoMap", names, func(name string) (Route, bool) { route, ok := plain[name]; return route, ok })
-		run("Lookup", names, r.Lookup)
-		run("LookupHot", names[:1000], r.Lookup) // few enough to stay in the cache
-		run("LookupFixed", names, fixed.Lookup)
-		run("Locate", names, fixed.Locate)
-		run("Change", names, func(name string) (Route, bool) {
-			next := newDraft(r.View())
-			next.set(name, &api.Record{Owner: "s1", Epoch: 2})
-			r.view.Store(next.finish(2))
-			return Route{}, true
-		})
-	}
-}
-
-func heapBytes() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
 }

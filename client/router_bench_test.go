@@ -1,0 +1,137 @@
+package client
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"strconv"
+	"testing"
+
+	"github.com/partmap/partmap/api"
+)
+
+// BenchmarkRouter asks in random order, so that it pays for its cache misses,
+// and uses each answer.
+func BenchmarkRouter(b *testing.B) {
+	for _, partitions := range []int{100_000, 1_000_000} {
+		run := func(name string, measure func(*testing.B)) {
+			b.Run(fmt.Sprint(name, "/", partitions), func(b *testing.B) {
+				b.ReportAllocs()
+				defer ReportCPU(b)()
+				measure(b)
+			})
+		}
+		empty := heapBytes()
+		r := busyRouter(shuffledNames("p", partitions), nil)
+		size := float64(heapBytes()-empty) / float64(partitions)
+		names, long := shuffledNames("p", partitions), shuffledNames("customer-orders-", partitions)
+		longNamed := busyRouter(shuffledNames("customer-orders-", partitions), nil)
+		fixed := busyRouter(shuffledNames("p", partitions), &api.Map{Partitions: partitions, Hash: api.XXHash})
+		plain := make(map[string]Route)
+		for route := range r.View().All() {
+			plain[route.Partition] = route
+		}
+
+		run("Lookup", func(b *testing.B) { lookUp(b, r, names) })
+		run("LookupHot", func(b *testing.B) { lookUp(b, r, names[:1000]) })
+		run("LookupLong", func(b *testing.B) { lookUp(b, longNamed, long) })
+		run("LookupChained", func(b *testing.B) {
+			// Each waits for the last one's answer, so their cache misses cannot overlap.
+			at := cursor{names: names}
+			for b.Loop() {
+				route, _ := r.Lookup(at.next())
+				at.i += int(route.Epoch >> 63)
+			}
+		})
+		run("Locate", func(b *testing.B) {
+			at := cursor{names: names}
+			for b.Loop() {
+				if route, _ := fixed.Locate(at.next()); route.Address == "" {
+					b.Fatal("no address")
+				}
+			}
+		})
+		run("GoMap", func(b *testing.B) {
+			at := cursor{names: names}
+			for b.Loop() {
+				if plain[at.next()].Address == "" {
+					b.Fatal("no address")
+				}
+			}
+		})
+		run("Move", func(b *testing.B) {
+			at := cursor{names: names}
+			for b.Loop() {
+				next := newDraft(r.View())
+				next.set(at.next(), &api.Record{Owner: "s1", Epoch: r.Revision() + 1})
+				r.view.Store(next.finish(r.Revision() + 1))
+			}
+		})
+		run("Add", func(b *testing.B) {
+			at := cursor{names: long}
+			for b.Loop() {
+				next := newDraft(r.View())
+				next.set(at.next(), &api.Record{Owner: "s1"})
+				next.finish(r.Revision())
+			}
+		})
+		run("Build", func(b *testing.B) {
+			for b.Loop() {
+				busyRouter(names, nil)
+			}
+			b.ReportMetric(size, "B/partition")
+		})
+	}
+}
+
+func lookUp(b *testing.B, r *Router, names []string) {
+	at := cursor{names: names}
+	for b.Loop() {
+		if route, _ := r.Lookup(at.next()); route.Address == "" || route.Epoch == 0 {
+			b.Fatal("no route")
+		}
+	}
+}
+
+// cursor goes round a list of names.
+type cursor struct {
+	names []string
+	i     int
+}
+
+func (c *cursor) next() string {
+	if c.i++; c.i >= len(c.names) {
+		c.i = 0
+	}
+	return c.names[c.i]
+}
+
+func shuffledNames(prefix string, count int) []string {
+	names := make([]string, count)
+	for i, n := range rand.Perm(count) {
+		names[i] = prefix + strconv.Itoa(n)
+	}
+	return names
+}
+
+// busyRouter has 1,000 servers with addresses, and another epoch for each partition.
+func busyRouter(names []string, settings *api.Map) *Router {
+	next, servers := emptyDraft(), shuffledNames("s", 1000)
+	next.configure(settings)
+	for _, server := range servers {
+		next.setAddress(server, server+".internal:8080")
+	}
+	for i, name := range names {
+		next.set(name, &api.Record{Owner: servers[i%len(servers)], Epoch: api.Revision(i + 1)})
+	}
+	r := new(Router)
+	r.view.Store(next.finish(api.Revision(len(names))))
+	return r
+}
+
+func heapBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
