@@ -1,13 +1,8 @@
 package client
 
-import (
-	"strconv"
-	"strings"
+import "github.com/partmap/partmap/api"
 
-	"github.com/partmap/partmap/api"
-)
-
-// fixedSet finds a key's partition by its slot, with no search. It is the zero
+// fixedSet finds a partition by its slot, with no search. It is the zero
 // value for a map that has no fixed set.
 type fixedSet struct {
 	count  int
@@ -34,31 +29,40 @@ func newFixedSet(count int, hash api.Hash) fixedSet {
 	return f
 }
 
-func (f *fixedSet) locate(key string) (partition string, g grant) {
-	slot := uint32(f.hash.Slot(key, f.count))
-	return f.name(int(slot)), f.grants.at(slot / blockSize)[slot%blockSize]
-}
+func (f *fixedSet) grant(slot uint32) grant { return f.grants.at(slot / blockSize)[slot%blockSize] }
 
-func (f *fixedSet) name(slot int) string {
+func (f *fixedSet) name(slot uint32) string {
 	length := len("p0")
-	for limit := 10; slot >= limit; limit *= 10 {
+	for limit := uint32(10); slot >= limit; limit *= 10 {
 		length++
 	}
-	return f.names[slot*f.width:][:length]
+	return f.names[int(slot)*f.width:][:length]
+}
+
+// slot is the inverse of name. It is false for a name outside the set.
+func (f *fixedSet) slot(name string) (slot uint32, ok bool) {
+	if len(name) > f.width || len(name) < 2 || name[0] != 'p' || name[1] == '0' && len(name) > 2 {
+		return 0, false
+	}
+	for i := 1; i < len(name); i++ {
+		digit := name[i] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		slot = 10*slot + uint32(digit)
+	}
+	return slot, int(slot) < f.count
 }
 
 // with returns a copy that has the grants of those rows that are in the set.
 func (f fixedSet) with(changes []row) fixedSet {
-	if f.count == 0 {
-		return f
-	}
 	blocks := map[uint32]grantBlock{}
 	for _, r := range changes {
-		slot, err := strconv.Atoi(strings.TrimPrefix(r.name, "p"))
-		if err != nil || slot < 0 || slot >= f.count || f.name(slot) != r.name {
+		slot, ok := f.slot(r.name)
+		if !ok {
 			continue
 		}
-		n := uint32(slot / blockSize)
+		n := slot / blockSize
 		block, touched := blocks[n]
 		if !touched {
 			block = *f.grants.at(n)

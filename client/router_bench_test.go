@@ -33,18 +33,19 @@ func BenchmarkRouter(b *testing.B) {
 		}
 
 		run("Lookup", func(b *testing.B) { lookUp(b, r, names) })
+		run("LookupFixed", func(b *testing.B) { lookUp(b, fixed, names) })
 		run("LookupHot", func(b *testing.B) { lookUp(b, r, names[:1000]) })
 		run("LookupLong", func(b *testing.B) { lookUp(b, longNamed, long) })
 		run("LookupChained", func(b *testing.B) {
 			// Each waits for the last one's answer, so their cache misses cannot overlap.
-			at := cursor{names: names}
+			at := newCursor(names)
 			for b.Loop() {
 				route, _ := r.Lookup(at.next())
 				at.i += int(route.Epoch >> 63)
 			}
 		})
 		run("Locate", func(b *testing.B) {
-			at := cursor{names: names}
+			at := newCursor(names)
 			for b.Loop() {
 				if route, _ := fixed.Locate(at.next()); route.Address == "" {
 					b.Fatal("no address")
@@ -52,7 +53,7 @@ func BenchmarkRouter(b *testing.B) {
 			}
 		})
 		run("GoMap", func(b *testing.B) {
-			at := cursor{names: names}
+			at := newCursor(names)
 			for b.Loop() {
 				if plain[at.next()].Address == "" {
 					b.Fatal("no address")
@@ -60,7 +61,7 @@ func BenchmarkRouter(b *testing.B) {
 			}
 		})
 		run("Move", func(b *testing.B) {
-			at := cursor{names: names}
+			at := newCursor(names)
 			for b.Loop() {
 				next := newDraft(r.View())
 				next.set(at.next(), &api.Record{Owner: "s1", Epoch: r.Revision() + 1})
@@ -68,7 +69,7 @@ func BenchmarkRouter(b *testing.B) {
 			}
 		})
 		run("Add", func(b *testing.B) {
-			at := cursor{names: long}
+			at := newCursor(long)
 			for b.Loop() {
 				next := newDraft(r.View())
 				next.set(at.next(), &api.Record{Owner: "s1"})
@@ -85,7 +86,7 @@ func BenchmarkRouter(b *testing.B) {
 }
 
 func lookUp(b *testing.B, r *Router, names []string) {
-	at := cursor{names: names}
+	at := newCursor(names)
 	for b.Loop() {
 		if route, _ := r.Lookup(at.next()); route.Address == "" || route.Epoch == 0 {
 			b.Fatal("no route")
@@ -93,17 +94,28 @@ func lookUp(b *testing.B, r *Router, names []string) {
 	}
 }
 
-// cursor goes round a list of names.
+// cursor goes round a list of names. They are packed, each behind its length,
+// since a slice of strings would take more of the cache than the router does.
 type cursor struct {
-	names []string
-	i     int
+	packed string
+	i      int
+}
+
+func newCursor(names []string) cursor {
+	var packed []byte
+	for _, name := range names {
+		packed = append(append(packed, byte(len(name))), name...)
+	}
+	return cursor{packed: string(packed)}
 }
 
 func (c *cursor) next() string {
-	if c.i++; c.i >= len(c.names) {
+	if c.i == len(c.packed) {
 		c.i = 0
 	}
-	return c.names[c.i]
+	start := c.i + 1
+	c.i = start + int(c.packed[c.i])
+	return c.packed[start:c.i]
 }
 
 func shuffledNames(prefix string, count int) []string {

@@ -42,7 +42,12 @@ func (v *View) Len() int { return v.partitions.rowCount }
 
 // Lookup returns a partition's route. It is false if there is no such partition.
 func (v *View) Lookup(partition string) (route Route, found bool) {
-	g := v.partitions.peek(partition)
+	var g grant
+	if v.fixed.count == 0 {
+		g = v.partitions.peek(partition)
+	} else if slot, ok := v.fixed.slot(partition); ok {
+		g = v.fixed.grant(slot)
+	}
 	if g == 0 {
 		return v.fromRow(v.partitions.get(partition))
 	}
@@ -57,7 +62,8 @@ func (v *View) Locate(key string) (route Route, found bool) {
 	if v.fixed.count == 0 {
 		return Route{}, false
 	}
-	partition, g := v.fixed.locate(key)
+	slot := uint32(v.fixed.hash.Slot(key, v.fixed.count))
+	partition, g := v.fixed.name(slot), v.fixed.grant(slot)
 	if g == 0 {
 		return v.Lookup(partition)
 	}
