@@ -126,10 +126,9 @@ func (c *Core) TransferLeader(to ID) {
 	case c.leader != 0:
 		// Raft's own form of this message names the successor as its sender,
 		// which no transport would let pass.
-		c.Transport.Send(&pb.Message{
-			Type: pb.MsgTransferLeader.Enum(), From: new(uint64(c.ID)), To: new(uint64(c.leader)),
-			Term: new(c.term), Index: new(uint64(to)),
-		})
+		request := c.message(pb.MsgTransferLeader, c.ID, c.leader)
+		request.Index = new(uint64(to))
+		c.Transport.Send(request)
 	}
 }
 

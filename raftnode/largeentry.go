@@ -9,17 +9,15 @@ import (
 
 // A large entry can take longer than an election timeout to cross a link, or to
 // reach a disk, and heartbeats and their answers wait behind it. Pulses stand in
-// for them. A pulse commits nothing and confirms no read: it only puts off an election.
-func (c *Core) pulse(kind pb.MessageType, from, to ID) *pb.Message {
-	return &pb.Message{Type: kind.Enum(), From: new(uint64(from)), To: new(uint64(to)), Term: new(c.term)}
-}
+// for them: bare heartbeats and answers, which commit nothing and confirm no read,
+// and only put off an election.
 
 // Arriving reports that more of a large message has come from a peer.
 func (c *Core) Arriving(peer ID) {
 	if c.isLeader() {
-		c.Step(c.pulse(pb.MsgHeartbeatResp, peer, c.ID))
+		c.Step(c.message(pb.MsgHeartbeatResp, peer, c.ID))
 	} else if peer == c.leader {
-		c.Step(c.pulse(pb.MsgHeartbeat, peer, c.ID))
+		c.Step(c.message(pb.MsgHeartbeat, peer, c.ID))
 	}
 }
 
@@ -60,12 +58,12 @@ func (c *Core) pulseUntil(done <-chan struct{}, mostBeats int) {
 		case <-ticker.C:
 		}
 		if !c.isLeader() {
-			c.Transport.Send(c.pulse(pb.MsgHeartbeatResp, c.ID, c.leader))
+			c.Transport.Send(c.message(pb.MsgHeartbeatResp, c.ID, c.leader))
 			continue
 		}
 		for _, member := range c.position.membership.Members {
 			if member.ID != c.ID {
-				c.Transport.Send(c.pulse(pb.MsgHeartbeat, c.ID, member.ID))
+				c.Transport.Send(c.message(pb.MsgHeartbeat, c.ID, member.ID))
 			}
 		}
 	}

@@ -9,6 +9,11 @@ import (
 // maxCounter is above any real term or index, and far from overflowing.
 const maxCounter = 1 << 62
 
+// message begins one of our own making, in the present term.
+func (c *Core) message(kind pb.MessageType, from, to ID) *pb.Message {
+	return &pb.Message{Type: kind.Enum(), From: new(uint64(from)), To: new(uint64(to)), Term: new(c.term)}
+}
+
 // checkMessage refuses what no sound peer sends. Raft panics on much of it.
 func (c *Core) checkMessage(m *pb.Message) error {
 	from, kind := ID(m.GetFrom()), m.GetType()

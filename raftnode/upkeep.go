@@ -55,10 +55,9 @@ const msgFarewell = pb.MsgForgetLeader
 // stays until the transport is refused by a peer that knows too.
 func (c *Core) sayFarewell() {
 	for _, voter := range c.position.membership.Voters() {
-		c.Transport.Send(&pb.Message{
-			Type: msgFarewell.Enum(), From: new(uint64(c.ID)), To: new(uint64(voter)),
-			Term: new(c.term), Index: new(c.position.Index), LogTerm: new(c.position.Term),
-		})
+		farewell := c.message(msgFarewell, c.ID, voter)
+		farewell.Index, farewell.LogTerm = new(c.position.Index), new(c.position.Term)
+		c.Transport.Send(farewell)
 	}
 }
 
