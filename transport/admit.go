@@ -52,7 +52,7 @@ func (e *RejoinError) Error() string {
 			"To rejoin, empty its data directory, and start it with --join", e.Name, e.Peer)
 	}
 	return fmt.Sprintf("%s came back with an empty or different data directory, says member %q, so it may have forgotten votes and writes. "+
-		"To rejoin, run \"partmap member remove %s\", empty its data directory again, and start it with --join", e.Name, e.Peer, e.Name)
+		"To rejoin, run \"partmap member remove %s\", delete what is now in its data directory, and start it with --join", e.Name, e.Peer, e.Name)
 }
 
 // admit checks the other side's hello, whichever side dialled. It returns
