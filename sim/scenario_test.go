@@ -295,7 +295,8 @@ func TestLeaderOfTwoCanRemoveItself(t *testing.T) {
 }
 
 // commitOwnRemoval has one of two nodes win an election with its own removal in its log.
-func commitOwnRemoval(t *testing.T) (s *scenario, survivor, leaver *Node) {
+// If it is to run ahead, it appends one more entry, which the other never gets.
+func commitOwnRemoval(t *testing.T, runAhead bool) (s *scenario, survivor, leaver *Node) {
 	t.Helper()
 	s = newScenario(t, 1, 2)
 	survivor, leaver = s.Leader(), s.followers()[0]
@@ -305,14 +306,21 @@ func commitOwnRemoval(t *testing.T) (s *scenario, survivor, leaver *Node) {
 	survivor.PowerOff()
 	s.Heal()
 	survivor.Start()
+	s.OnSend(func(m *pb.Message) {
+		if runAhead && m.GetType() == pb.MsgAppResp && !m.GetReject() {
+			runAhead = false
+			s.Cut(leaver, survivor)
+			s.begin(leaver, move("s3"))
+		}
+	})
 	leaver.Suspect(survivor, 0)
 	s.await("the leaver to commit its own removal", 3*electionTimeout, func() bool { return leaver.Status().Membership.Removed(leaver.ID) })
 	return s, survivor, leaver
 }
 
 func TestRemovalThatOnlyItsSubjectSawCommittedReachesTheSurvivor(t *testing.T) {
-	s, survivor, leaver := commitOwnRemoval(t)
-	s.Cut(leaver, survivor) // loses the news
+	// With the longer log, the leaver can never vote for the survivor.
+	s, survivor, leaver := commitOwnRemoval(t, true)
 	s.RunFor(electionTimeout)
 	leaver.PowerOff()
 	if survivor.Status().Membership.Removed(leaver.ID) {
@@ -325,7 +333,7 @@ func TestRemovalThatOnlyItsSubjectSawCommittedReachesTheSurvivor(t *testing.T) {
 }
 
 func TestLeaderThatCommitsItsOwnRemovalSaysSoBeforeItStepsDown(t *testing.T) {
-	s, survivor, leaver := commitOwnRemoval(t)
+	s, survivor, leaver := commitOwnRemoval(t, false)
 	s.RunFor(electionTimeout / 10)
 	leaver.PowerOff()
 	s.must(survivor, move("s4"))
