@@ -28,8 +28,9 @@ const (
 	privateFile = 0o600
 )
 
-// strangers are left by file systems and file managers in directories that users think empty.
-var strangers = []string{"lost+found", ".DS_Store"}
+// strangers are left in directories that users think empty: by file systems, by
+// file managers, and by a first start that was killed at once.
+var strangers = []string{"lost+found", ".DS_Store", pendingFile + temporarySuffix}
 
 // ErrDamaged marks a directory that no node can start from any more.
 var ErrDamaged = errors.New("the data directory is damaged")
@@ -105,10 +106,11 @@ func (d *Dir) load(name string, names []string) error {
 		return nil
 	case slices.Contains(names, pendingFile):
 		// Started afresh, it would pass an empty map off as the restored one.
-		if pending, _ := ReadJSON[Identity](filepath.Join(d.path, pendingFile)); pending.RestoredFrom != "" {
+		pending, err := ReadJSON[Identity](filepath.Join(d.path, pendingFile))
+		if pending.RestoredFrom != "" {
 			return fmt.Errorf(`the restore into %s did not finish; run "partmap restore" again`, d.path)
 		}
-		return nil
+		return err
 	case slices.Contains(names, logDir) && slices.Contains(names, stateDir):
 		return d.missing(identityFile)
 	default:
@@ -171,8 +173,7 @@ func (d *Dir) Initialize(identity Identity, fill func() error) error {
 	pending := filepath.Join(d.path, pendingFile)
 	for _, step := range []func() error{
 		func() error { return d.handle.Chmod(privateDir) },
-		func() error { return writeSynced(pending, identity) },
-		d.handle.Sync,
+		func() error { return WriteJSON(pending, identity) },
 		func() error { return errors.Join(os.RemoveAll(d.LogPath()), os.RemoveAll(d.StatePath())) },
 		fill,
 		func() error { return WriteJSON(peers.path, peers.incarnations) },

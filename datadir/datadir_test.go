@@ -3,12 +3,15 @@ package datadir
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 var nodeA = Identity{ClusterID: "c1", Name: "A", RaftID: 1}
@@ -68,12 +71,12 @@ func TestAnInterruptedFirstStartBeginsAgain(t *testing.T) {
 	path := t.TempDir()
 	must(t, os.Chmod(path, 0o755))
 	must(t, os.Mkdir(filepath.Join(path, "lost+found"), privateDir))
+	must(t, os.WriteFile(filepath.Join(path, pendingFile+temporarySuffix), []byte(`{"con`), privateFile))
 	d := open(t, path)
 	if err := d.Initialize(nodeA, func() error { return errors.Join(d.fill(), errors.New("killed")) }); err == nil {
 		t.Fatal("the error was lost")
 	}
 	must(t, d.Close())
-	must(t, os.Truncate(filepath.Join(path, pendingFile), 5))
 
 	d = open(t, path)
 	must(t, d.Initialize(nodeA, d.fill))
@@ -91,11 +94,16 @@ func TestARefusalTouchesNothing(t *testing.T) {
 			return errors.Join(os.WriteFile(filepath.Join(d.path, name), []byte(content), privateFile), d.Close())
 		}
 	}
+	identify := func(content string) func(*Dir) error {
+		return func(d *Dir) error {
+			return errors.Join(WriteJSON(filepath.Join(d.path, identityFile), jsontext.Value(content)), d.Close())
+		}
+	}
 	for want, spoil := range map[string]func(*Dir) error{
 		"is in use by another node":   func(*Dir) error { return nil },
-		"belongs to B":                write(identityFile, `{"format":1,"cluster_id":"c1","name":"B","raft_id":2,"incarnation":"x"}`),
-		"has format 2":                write(identityFile, `{"format":2,"name":["A"]}`),
-		"identity.json is incomplete": write(identityFile, `{"format":1}`),
+		"belongs to B":                identify(`{"format":1,"cluster_id":"c1","name":"B","raft_id":2,"incarnation":"x"}`),
+		"has format 2":                identify(`{"format":2,"name":["A"]}`),
+		"identity.json is incomplete": identify(`{"format":1}`),
 		"is damaged: read":            write(peersFile, `{"2":`),
 		"identity.json is missing":    remove(identityFile),
 		"peers.json is missing":       remove(peersFile),
@@ -114,6 +122,29 @@ func TestARefusalTouchesNothing(t *testing.T) {
 		}
 		if after := describe(t, d.path); after != before {
 			t.Errorf("%s: the directory was\n%s\nand is\n%s", want, before, after)
+		}
+	}
+}
+
+func TestEveryFlippedBitInTheSmallFilesIsDamage(t *testing.T) {
+	d := open(t, t.TempDir())
+	must(t, d.Initialize(nodeA, d.fill))
+	_, err := d.Peers().Remember(2, "disk")
+	must(t, errors.Join(err, d.Close()))
+	for _, name := range []string{identityFile, peersFile} {
+		file, err := os.OpenFile(filepath.Join(d.path, name), os.O_RDWR, 0)
+		must(t, err)
+		defer file.Close()
+		whole, err := io.ReadAll(file)
+		must(t, err)
+		for bit := range 8 * len(whole) {
+			_, err := file.WriteAt([]byte{whole[bit/8] ^ 1<<(bit%8)}, int64(bit/8))
+			must(t, err)
+			if _, err := Open(d.path, "A"); !errors.Is(err, ErrDamaged) {
+				t.Fatalf("bit %d of %s: %v", bit, name, err)
+			}
+			_, err = file.WriteAt(whole, 0)
+			must(t, err)
 		}
 	}
 }
@@ -150,6 +181,10 @@ func TestAnInterruptedRestoreCanOnlyBeRepeated(t *testing.T) {
 	must(t, d.Close())
 	if _, err := Open(path, "A"); err == nil || !strings.Contains(err.Error(), `run "partmap restore" again`) {
 		t.Fatalf("a node would start there: %v", err)
+	}
+	must(t, os.Truncate(filepath.Join(path, pendingFile), 0))
+	if _, err := Open(path, "A"); !errors.Is(err, ErrDamaged) {
+		t.Fatalf("a node would start there, not knowing what was begun: %v", err)
 	}
 
 	d, err = OpenEmpty(path)

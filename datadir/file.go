@@ -3,6 +3,7 @@ package datadir
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +12,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// temporarySuffix marks a file that is still being written.
+const temporarySuffix = ".tmp"
+
+// envelope lets a flipped bit show, even where it leaves valid JSON. Every
+// format keeps it, since the format's number is inside.
+type envelope struct {
+	Content jsontext.Value `json:"content"`
+	CRC32   uint32         `json:"crc32"`
+}
+
 // ReadJSON reads a file that [WriteJSON] wrote.
 func ReadJSON[T any](path string) (T, error) {
 	var value T
@@ -18,7 +29,14 @@ func ReadJSON[T any](path string) (T, error) {
 	if err != nil {
 		return value, err
 	}
-	if err := json.Unmarshal(data, &value); err != nil {
+	var file envelope
+	if err = json.Unmarshal(data, &file); err == nil && crc32.ChecksumIEEE(file.Content) != file.CRC32 {
+		err = errors.New("its checksum does not match")
+	}
+	if err == nil {
+		err = json.Unmarshal(file.Content, &value)
+	}
+	if err != nil {
 		return value, fmt.Errorf("%w: read %s: %w", ErrDamaged, path, err)
 	}
 	return value, nil
@@ -26,8 +44,12 @@ func ReadJSON[T any](path string) (T, error) {
 
 // WriteJSON replaces a small file: durably, and all or nothing in a crash.
 func WriteJSON[T any](path string, value T) error {
-	temporary := path + ".tmp"
-	if err := writeSynced(temporary, value); err != nil {
+	content, err := json.Marshal(value, json.Deterministic(true))
+	if err != nil {
+		return err
+	}
+	temporary := path + temporarySuffix
+	if err := writeSynced(temporary, envelope{content, crc32.ChecksumIEEE(content)}); err != nil {
 		return err
 	}
 	if err := os.Rename(temporary, path); err != nil {
@@ -36,13 +58,13 @@ func WriteJSON[T any](path string, value T) error {
 	return syncDir(filepath.Dir(path))
 }
 
-func writeSynced[T any](path string, value T) error {
+func writeSynced(path string, value envelope) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, privateFile)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if err := json.MarshalEncode(jsontext.NewEncoder(file, jsontext.WithIndent("  ")), value, json.Deterministic(true)); err != nil {
+	if err := json.MarshalEncode(jsontext.NewEncoder(file), value); err != nil {
 		return err
 	}
 	return file.Sync()

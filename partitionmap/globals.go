@@ -7,7 +7,9 @@ import (
 	"github.com/partmap/partmap/api"
 )
 
-// stateVersion covers all keys and values, on disk and in snapshots.
+// stateVersion covers all keys and values, on disk and in snapshots. Raise the
+// formats of the data directory and of backups with it: those are checked first,
+// so that an older partmap refuses before it has changed anything.
 const stateVersion = 1
 
 var errNoGlobals = errors.New("the state has no revision")

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	etcdwal "go.etcd.io/etcd/server/v3/storage/wal"
+
 	"github.com/partmap/partmap/raftnode"
 )
 
@@ -54,6 +56,99 @@ func TestTornTailIsTrimmedAtEveryLength(t *testing.T) {
 		if got := strings.Count(output.String(), "trimmed"); got != wantLines {
 			t.Errorf("logged %q, want %d lines", output.String(), wantLines)
 		}
+	}
+}
+
+// loseSectors returns a segment in which some sectors, counted from the first
+// that differs, kept their old contents.
+func loseSectors(old, written []byte, lost func(sector int) bool) []byte {
+	disk, old := slices.Clone(written), slices.Concat(old, make([]byte, len(written)))
+	first := usedBytes(old) / sectorBytes
+	for sector := first; sector*sectorBytes < len(disk); sector++ {
+		if lost(sector - first) {
+			copy(disk[sector*sectorBytes:], old[sector*sectorBytes:][:sectorBytes])
+		}
+	}
+	return disk
+}
+
+func useLargeSegments(t *testing.T) {
+	etcdwal.SegmentSizeBytes = 16 * tinySegmentBytes
+	t.Cleanup(func() { etcdwal.SegmentSizeBytes = tinySegmentBytes })
+}
+
+func TestLastWriteIsTrimmedWhicheverOfItsSectorsWereLost(t *testing.T) {
+	useLargeSegments(t)
+	for name, finish := range map[string]func(*fixture){
+		"entries": func(f *fixture) { f.save(hardState(2, 3), entries(4, 5, 2, 700)) },
+		"a vote":  func(f *fixture) { f.save(hardState(2, 3), nil) },
+		"a cut":   func(f *fixture) { f.cut(2, 1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.save(hardState(1, 0), entries(1, 3, 1, 20))
+			f.cut(1, 1)
+			segment := readImage(t, f.dir).segments()[0]
+			synced := readImage(t, f.dir)[segment]
+			for range 30 { // commits wait for the next sync
+				f.save(hardState(1, 3), nil)
+			}
+			finish(f)
+			whole := readImage(t, f.dir)[segment]
+
+			sectors := usedBytes(whole)/sectorBytes - usedBytes(synced)/sectorBytes + 1
+			for lost := 1; lost < 1<<sectors; lost++ {
+				torn := image{segment: loseSectors(synced, whole, func(sector int) bool { return lost>>sector&1 == 1 })}
+				got, err := inspect(torn.write(t))
+				if err != nil || len(got.Entries) == 0 || got.Entries[len(got.Entries)-1].GetIndex() < 3 {
+					t.Fatalf("without sectors %b: got %s, %v", lost, describe(got), err)
+				}
+				if lost%7 == 1 {
+					torn.expect(t, got)
+				}
+			}
+		})
+	}
+}
+
+func TestVeryFirstWriteIsTrimmedWithoutItsFirstSector(t *testing.T) {
+	useLargeSegments(t)
+	f := newFixture(t)
+	empty := readImage(t, f.dir)
+	segment := empty.segments()[0]
+	f.save(hardState(1, 0), entries(1, 3, 1, sectorBytes))
+	torn := loseSectors(empty[segment], readImage(t, f.dir)[segment], func(sector int) bool { return sector == 0 })
+	image{segment: torn}.expect(t, raftnode.Saved{})
+}
+
+func TestSectorLostFromASyncedWriteIsRefused(t *testing.T) {
+	useLargeSegments(t)
+	for name, sync := range map[string]func(*fixture){
+		"entries":   func(f *fixture) { f.save(nil, entries(4, 4, 1, 3*sectorBytes)) },
+		"a vote":    func(f *fixture) { f.save(hardState(2, 3), nil) },
+		"a sync":    func(f *fixture) { must(f.t, f.log.Sync()) },
+		"a cut":     func(f *fixture) { f.cut(1, 1) },
+		"a restart": (*fixture).reopen,
+	} {
+		t.Run(name, func(t *testing.T) {
+			for commits := 16; commits < 32; commits++ { // so that each record meets a sector's edge
+				f := newFixture(t)
+				f.save(hardState(1, 0), entries(1, 3, 1, 20))
+				f.reopen()
+				segment := readImage(t, f.dir).segments()[0]
+				old := readImage(t, f.dir)[segment]
+				for range commits {
+					f.save(hardState(1, 3), nil)
+				}
+				sync(f)
+				synced := usedBytes(readImage(t, f.dir)[segment])
+				f.save(nil, entries(f.last()+1, f.last()+1, 2, 2*sectorBytes))
+				whole := readImage(t, f.dir)[segment]
+				for lost := range (synced-1)/sectorBytes - usedBytes(old)/sectorBytes + 1 {
+					expectRefusal(t, image{segment: loseSectors(old, whole, func(sector int) bool { return sector == lost })})
+				}
+			}
+		})
 	}
 }
 

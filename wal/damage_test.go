@@ -64,19 +64,26 @@ func TestNoFlippedBitChangesWhatIsRead(t *testing.T) {
 	}
 }
 
+func recordOffsets(segment []byte) (offsets []int) {
+	for offset := 0; offset < usedBytes(segment); {
+		offsets = append(offsets, offset)
+		length := int(binary.LittleEndian.Uint64(segment[offset:]) & lengthMask)
+		offset += lengthBytes + (length+frameAlignment-1)/frameAlignment*frameAlignment
+	}
+	return offsets
+}
+
 func TestDamagedLengthIsNotATornTail(t *testing.T) {
 	im, _ := sample(t)
 	for _, name := range im.segments()[2:] {
 		segment := im[name]
-		for offset := 0; offset < usedBytes(segment); {
+		for _, offset := range recordOffsets(segment) {
 			for _, length := range []uint64{0, 600, 1 << 40} {
 				broken := maps.Clone(im)
 				broken[name] = slices.Clone(segment)
 				binary.LittleEndian.PutUint64(broken[name][offset:], length)
 				expectRefusal(t, broken)
 			}
-			length := int(binary.LittleEndian.Uint64(segment[offset:]) & lengthMask)
-			offset += lengthBytes + (length+frameAlignment-1)/frameAlignment*frameAlignment
 		}
 	}
 }
@@ -91,8 +98,9 @@ func TestMissingOrShortSegmentIsRefused(t *testing.T) {
 		broken[name] = []byte{}
 		expectRefusal(t, broken)
 		if i < 3 {
-			const stateFrameBytes = 32
-			for _, lost := range []int{stateFrameBytes, 100} {
+			offsets := recordOffsets(im[name])
+			lastRecord := len(im[name]) - offsets[len(offsets)-1]
+			for _, lost := range []int{lastRecord, 100} {
 				broken[name] = im[name][:len(im[name])-lost]
 				expectRefusal(t, broken)
 			}

@@ -11,6 +11,7 @@ import (
 
 	etcdwal "go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/partmap/partmap/raftnode"
 )
@@ -86,10 +87,7 @@ func open(dir string, logger *slog.Logger) (*Log, raftnode.Saved, error) {
 	if err != nil {
 		return nil, raftnode.Saved{}, err
 	}
-	log := &Log{writer: writer, segments: segments, written: found.end, base: found.Base, held: found.places}
-	if found.State != nil {
-		log.state = sealState(found.State)
-	}
+	log := &Log{writer: writer, segments: segments, written: found.end, base: found.Base, held: found.places, state: proto.CloneOf(found.State), stamp: found.stamp}
 	if err := log.resume(found.tornBytes, logger); err != nil {
 		_ = writer.Close() // the first error is the cause
 		return nil, raftnode.Saved{}, err
@@ -111,14 +109,17 @@ func (l *Log) resume(tornBytes int, logger *slog.Logger) error {
 		return err
 	}
 	// A killed process may have written what was just read without syncing it.
-	if err := errors.Join(l.writer.Sync(), l.segments.syncDir()); err != nil {
+	if err := errors.Join(l.sync(), l.segments.syncDir()); err != nil {
 		return err
 	}
 	if err := l.segments.flagNewest(); err != nil {
 		return err
 	}
 	// etcd has forgotten the state, and would start the next segment without it.
-	return l.write(nil)
+	if err := l.write(nil); err != nil {
+		return err
+	}
+	return l.sync()
 }
 
 func zeroFrom(path string, offset int64) error {

@@ -2,9 +2,7 @@ package wal
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
-	"io"
 
 	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -20,8 +18,9 @@ const (
 	lengthBytes           = 8
 	frameAlignment        = 8
 	lengthMask            = 1<<56 - 1 // the top byte counts the padding
-	maxSegmentHeaderBytes = 128       // a checksum, the format's name and a state
+	maxSegmentHeaderBytes = 160       // a checksum, the format's name and a state
 
+	// A new name needs a new format of the data directory, which is checked first.
 	formatName = "partmap 1"
 
 	// seal is an extra protobuf field, number 15, at the end of each state and
@@ -31,6 +30,8 @@ const (
 	seal = "\x78\x7f"
 	// lastTag starts a marker's extra field, number 14.
 	lastTag = "\x70"
+	// numberTag and syncedTag start a state's extra fields, numbers 12 and 13.
+	numberTag, syncedTag = "\x60", "\x68"
 )
 
 var errMalformed = errors.New("malformed record")
@@ -42,19 +43,49 @@ func frameBytes(dataBytes int) int64 {
 	return int64((size + frameAlignment - 1) / frameAlignment * frameAlignment)
 }
 
-func sealState(state *pb.HardState) *pb.HardState {
+// stamp is in each state, to tell a write that was never synced from one that
+// was damaged later.
+type stamp struct {
+	number uint64 // counts the writes, each of which ends in a state or a marker
+	synced uint64 // the last write that was durable before this one began
+}
+
+func sealState(state *pb.HardState, s stamp) *pb.HardState {
+	if state == nil {
+		return nil
+	}
 	sealed := proto.CloneOf(state)
-	sealed.ProtoReflect().SetUnknown([]byte(seal))
+	extra := appendField(appendField(nil, numberTag, s.number), syncedTag, s.synced)
+	sealed.ProtoReflect().SetUnknown(append(extra, seal...))
 	return sealed
 }
 
-func decodeState(data []byte) (*pb.HardState, error) {
+func decodeState(data []byte) (*pb.HardState, stamp, error) {
 	state := &pb.HardState{}
-	if proto.Unmarshal(data, state) != nil || string(state.ProtoReflect().GetUnknown()) != seal {
-		return nil, errMalformed
+	if proto.Unmarshal(data, state) != nil {
+		return nil, stamp{}, errMalformed
+	}
+	number, extra := cutField(state.ProtoReflect().GetUnknown(), numberTag)
+	synced, extra := cutField(extra, syncedTag)
+	if string(extra) != seal {
+		return nil, stamp{}, errMalformed
 	}
 	state.ProtoReflect().SetUnknown(nil)
-	return state, nil
+	return state, stamp{number, synced}, nil
+}
+
+func appendField(extra []byte, tag string, value uint64) []byte {
+	return protowire.AppendVarint(append(extra, tag...), value)
+}
+
+// cutField leaves no rest unless extra starts with that field.
+func cutField(extra []byte, tag string) (value uint64, rest []byte) {
+	extra, tagged := bytes.CutPrefix(extra, []byte(tag))
+	value, size := protowire.ConsumeVarint(extra)
+	if !tagged || size < 0 {
+		return 0, nil
+	}
+	return value, extra[size:]
 }
 
 func decodeEntry(data []byte) (*pb.Entry, error) {
@@ -74,7 +105,7 @@ type marker struct {
 
 func (m marker) encode() *walpb.Snapshot {
 	record := &walpb.Snapshot{Index: &m.base.Index, Term: &m.base.Term, ConfState: &pb.ConfState{}}
-	record.ProtoReflect().SetUnknown(append(protowire.AppendVarint([]byte(lastTag), m.last), seal...))
+	record.ProtoReflect().SetUnknown(append(appendField(nil, lastTag, m.last), seal...))
 	return record
 }
 
@@ -88,37 +119,8 @@ func decodeMarker(data []byte) (marker, error) {
 	if len(extra) == 0 && m == (marker{}) {
 		return m, nil // etcd's own, at the start of a new log
 	}
-	extra, tagged := bytes.CutPrefix(extra, []byte(lastTag))
-	last, size := protowire.ConsumeVarint(extra)
-	if !tagged || size < 0 || string(extra[size:]) != seal {
+	if m.last, extra = cutField(extra, lastTag); string(extra) != seal {
 		return marker{}, errMalformed
 	}
-	m.last = last
 	return m, nil
-}
-
-// isTorn reports whether rest, which follows a segment's last whole record, is
-// the start of one more record and nothing else. A record states its length
-// twice, in the frame and before the data, so a damaged length does not pass.
-func isTorn(rest []byte) bool {
-	written := bytes.TrimRight(rest, "\x00")
-	if len(written) <= lengthBytes {
-		return true
-	}
-	length := binary.LittleEndian.Uint64(written) & lengthMask
-	body := written[lengthBytes:]
-	if uint64(len(body)) >= length {
-		// Only padding may be missing, where the file ends early.
-		return uint64(len(body)) == length && len(rest)-len(written) < int(-length%frameAlignment)
-	}
-	var header int
-	var dataBytes uint64
-	for range 6 { // three tags, each with a number; the last is the data's length
-		number, size := protowire.ConsumeVarint(body[header:])
-		if size < 0 {
-			return errors.Is(protowire.ParseError(size), io.ErrUnexpectedEOF)
-		}
-		header, dataBytes = header+size, number
-	}
-	return uint64(header)+dataBytes == length
 }

@@ -23,6 +23,7 @@ const headerRecords = 2
 type replay struct {
 	raftnode.Saved
 	places []place // of Entries
+	stamp  stamp   // of the last whole write
 	// whole says that a marker was seen, with every entry since its base. Until
 	// the last marker it may be false, because older segments are purged.
 	whole bool
@@ -96,7 +97,7 @@ func (r *replay) readSegment(s *segments, number uint64) error {
 	}
 	r.tornBytes = len(bytes.TrimRight(rest, "\x00"))
 	// A segment is synced before it gets its name, and again before the next does.
-	if count < headerRecords || r.tornBytes > 0 && (number < s.newest() || !isTorn(rest)) {
+	if count < headerRecords || r.tornBytes > 0 && (number < s.newest() || !isTorn(rest, r.end, r.stamp)) {
 		return damaged("%s has an unreadable record at byte %d, which is not an unfinished last write", path, r.end)
 	}
 	return nil
@@ -105,7 +106,7 @@ func (r *replay) readSegment(s *segments, number uint64) error {
 func (r *replay) apply(record *walpb.Record, segment uint64) (err error) {
 	switch record.GetType() {
 	case etcdwal.StateType:
-		r.State, err = decodeState(record.GetData())
+		r.State, r.stamp, err = decodeState(record.GetData())
 		return err
 	case etcdwal.EntryType:
 		entry, err := decodeEntry(record.GetData())
@@ -117,6 +118,7 @@ func (r *replay) apply(record *walpb.Record, segment uint64) (err error) {
 		m, err := decodeMarker(record.GetData())
 		if err == nil {
 			r.cut(m)
+			r.stamp.number++
 		}
 		return err
 	default:

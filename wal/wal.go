@@ -31,7 +31,8 @@ type Log struct {
 
 	base  raftnode.EntryID
 	held  []place       // of each entry above base
-	state *pb.HardState // sealed, or nil
+	state *pb.HardState // or nil
+	stamp stamp         // of the last write
 
 	// failed is final: etcd does not roll a failed write back, so a later one
 	// would land behind half a record.
@@ -56,13 +57,20 @@ func (l *Log) Save(state *pb.HardState, entries []*pb.Entry) error {
 	if err := l.checkOrder(entries); err != nil {
 		return err
 	}
+	previous := l.state
 	if !raft.IsEmptyHardState(state) {
-		l.state = sealState(state)
+		l.state = proto.CloneOf(state)
 	}
 	for _, entry := range entries {
 		l.held = append(l.held[:entry.GetIndex()-l.base.Index-1], place{entry.GetTerm(), l.segments.newest()})
 	}
-	return l.fail(l.write(entries))
+	if err := l.write(entries); err != nil {
+		return l.fail(err)
+	}
+	if raft.MustSync(l.state, previous, len(entries)) { // as etcd decides it
+		l.stamp.synced = l.stamp.number
+	}
+	return nil
 }
 
 func (l *Log) checkOrder(entries []*pb.Entry) error {
@@ -78,13 +86,17 @@ func (l *Log) checkOrder(entries []*pb.Entry) error {
 
 // write always ends with the state, changed or not, for the sake of its seal.
 func (l *Log) write(entries []*pb.Entry) error {
-	if err := l.writer.Save(l.state, entries); err != nil {
+	if l.state != nil {
+		l.stamp.number++
+	}
+	state := sealState(l.state, l.stamp)
+	if err := l.writer.Save(state, entries); err != nil {
 		return err
 	}
 	for _, entry := range entries {
 		l.written += frameBytes(proto.Size(entry))
 	}
-	l.written += frameBytes(proto.Size(l.state))
+	l.written += frameBytes(proto.Size(state))
 	if l.written < etcdwal.SegmentSizeBytes {
 		return nil
 	}
@@ -102,7 +114,15 @@ func (l *Log) Sync() error {
 	if l.failed != nil {
 		return l.failed
 	}
-	return l.fail(l.writer.Sync())
+	return l.fail(l.sync())
+}
+
+func (l *Log) sync() error {
+	if err := l.writer.Sync(); err != nil {
+		return err
+	}
+	l.stamp.synced = l.stamp.number
+	return nil
 }
 
 // Cut makes base the start of the log, durably, along with the last saved
@@ -131,6 +151,8 @@ func (l *Log) Cut(base raftnode.EntryID) error {
 		return l.fail(err)
 	}
 	l.written += frameBytes(proto.Size(record))
+	l.stamp.number++
+	l.stamp.synced = l.stamp.number
 
 	needed := l.segments.newest()
 	if len(l.held) > 0 {
