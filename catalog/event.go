@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"encoding/json"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -12,7 +13,8 @@ import (
 )
 
 // pageBytes is about how much one watcher holds at a time: a page of a
-// snapshot, or a run of changes. Only a single revision can be larger.
+// snapshot, or a run of changes. Only a single revision, which watchers share,
+// and the servers on a snapshot's first page can be larger.
 const pageBytes = 64 << 10
 
 // Event is one event of a watch.
@@ -23,8 +25,13 @@ type Event struct {
 	// Partial marks a snapshot's pages but the last. No watch can resume after
 	// one, and a view of the store stays open until the next.
 	Partial bool
-	// Data is JSON on one line. Watchers share it, so it must not be changed.
-	Data []byte
+	// Data is JSON on one line, in pieces. Watchers share those, so they must not be changed.
+	Data iter.Seq[[]byte]
+}
+
+// OnePiece returns an event's Data.
+func OnePiece(data []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) { yield(data) }
 }
 
 // WatchFilter chooses the partitions that a watch shows. Its zero value keeps all.
@@ -84,25 +91,31 @@ func (e *revisionEvent) size() int { return 3*len(e.data) + 128 }
 
 // filtered returns the event as one watcher sees it, if it concerns that watcher.
 func (e *revisionEvent) filtered(filter WatchFilter) (Event, bool) {
-	event := Event{Name: api.EventChange, Revision: e.revision, Data: e.data}
-	if filter.keepsAll() {
-		return event, true
+	event := Event{Name: api.EventChange, Revision: e.revision}
+	switch {
+	case filter.keepsAll():
+		event.Data = OnePiece(e.data)
+	case e.general || slices.ContainsFunc(e.changes, filter.keeps):
+		event.Data = e.pieces(filter)
+	default:
+		return Event{}, false
 	}
-	var kept []int
-	for i, change := range e.changes {
-		if filter.keeps(change) {
-			kept = append(kept, i)
+	return event, true
+}
+
+// pieces copies nothing, so a watcher that stalls in a large revision holds no memory of its own.
+func (e *revisionEvent) pieces(filter WatchFilter) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		more, comma := yield(e.data[:e.starts[0]]), 0
+		for i := 0; more && i < len(e.changes); i++ {
+			if filter.keeps(e.changes[i]) {
+				more, comma = yield(e.data[e.starts[i]-comma:e.starts[i+1]-1]), 1
+			}
+		}
+		if more {
+			yield(e.data[len(e.data)-len("]}"):])
 		}
 	}
-	if len(kept) == len(e.changes) || len(kept) == 0 && !e.general {
-		return event, len(kept) > 0 || e.general
-	}
-	data := slices.Clone(e.data[:e.starts[0]])
-	for _, i := range kept {
-		data = append(append(data, e.data[e.starts[i]:e.starts[i+1]-1]...), ',')
-	}
-	event.Data = closeLastList(data)
-	return event, true
 }
 
 // encoder turns history into events. While any watcher holds a large one, the

@@ -111,7 +111,7 @@ func TestATargetWatchesItsHandoffsAndAllServers(t *testing.T) {
 		next := func(into any) {
 			view := value(node.store.View())
 			defer closeView(view)
-			check(stream.Next(view, func(event Event) error { return json.Unmarshal(event.Data, into) }))
+			check(stream.Next(view, func(event Event) error { return json.Unmarshal(dataOf(event), into) }))
 		}
 		plan := answer(c.Rebalance(t.Context(), toDefault, api.RebalanceRequest{Handoff: true}))
 		equal(t, "moves left to plan", len(answer(c.Plan(t.Context(), ofDefault, api.PlanRequest{})).Moves), 0)

@@ -87,7 +87,7 @@ func (s *Stream) sendSnapshot(m *partitionmap.MapView, revision api.Revision, se
 			return err
 		}
 		data := closeLastList(append(openLastList(head), records...))
-		return send(Event{Name: api.EventSnapshot, Revision: revision, Partial: !page.Last, Data: data})
+		return send(Event{Name: api.EventSnapshot, Revision: revision, Partial: !page.Last, Data: OnePiece(data)})
 	}
 	for record, err := range s.candidates(m) {
 		if err != nil {

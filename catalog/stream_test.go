@@ -60,7 +60,7 @@ func (o owners) keep(owner string) owners {
 func (o owners) follow(event Event) {
 	if event.Name == api.EventSnapshot {
 		var page api.SnapshotEvent
-		check(json.Unmarshal(event.Data, &page))
+		check(json.Unmarshal(dataOf(event), &page))
 		clear(o)
 		for _, record := range page.Partitions {
 			o[record.Partition] = record.Owner
@@ -68,7 +68,7 @@ func (o owners) follow(event Event) {
 		return
 	}
 	var revision api.ChangeEvent
-	check(json.Unmarshal(event.Data, &revision))
+	check(json.Unmarshal(dataOf(event), &revision))
 	for _, change := range revision.Changes {
 		if delete(o, change.Partition); change.Record != nil {
 			o[change.Partition] = change.Record.Owner
@@ -124,7 +124,7 @@ func TestStreamShowsEveryStateOnceAndInOrder(t *testing.T) {
 							skipsNothingBefore(event.Revision)
 						}
 						if known.follow(event); at.Set && event.Revision <= at.Value || !maps.Equal(known.keep(owner), states[event.Revision]) {
-							t.Fatalf("after %d, %s left %v; want %v", at.Value, event.Data, known, states[event.Revision])
+							t.Fatalf("after %d, %s left %v; want %v", at.Value, dataOf(event), known, states[event.Revision])
 						}
 						at = api.Some(event.Revision)
 						return nil

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -13,6 +14,8 @@ type Events interface {
 	// Start comes first, once the watch is sure to begin.
 	Start(api.Revision) error
 	Send(Event) error
+	// CatchingUp says that more history is to be read, after some that held no event.
+	CatchingUp() error
 	// Flush says that the next event may be a while.
 	Flush() error
 }
@@ -58,7 +61,7 @@ type watcher struct {
 }
 
 func (w *watcher) step(ctx context.Context) error {
-	if err := w.refuseIfDraining(); err != nil {
+	if err := cmp.Or(ctx.Err(), w.refuseIfDraining()); err != nil {
 		return err
 	}
 	seen := w.feed.look(w.ring, w.stream.After.Value)
@@ -106,7 +109,7 @@ func (w *watcher) reportProgress() error {
 	if time.Since(w.confirmed.answered) > progressInterval {
 		return nil
 	}
-	return w.to.Send(Event{Name: api.EventProgress, Revision: at, Data: fmt.Appendf(nil, `{"revision":%d}`, at)})
+	return w.to.Send(Event{Name: api.EventProgress, Revision: at, Data: OnePiece(fmt.Appendf(nil, `{"revision":%d}`, at))})
 }
 
 func (w *watcher) readStore() error {
@@ -114,7 +117,9 @@ func (w *watcher) readStore() error {
 	if err != nil {
 		return err
 	}
+	newest, silent := view.Revision(), true
 	err = w.stream.next(view, func(event Event) error {
+		silent = false
 		if !event.Partial {
 			closeView(view) // before a send that may block
 		} else if err := w.refuseIfDraining(); err != nil {
@@ -122,7 +127,11 @@ func (w *watcher) readStore() error {
 		}
 		return w.to.Send(event)
 	}, w.feed.readHistory)
-	if closeView(view); err != nil {
+	closeView(view)
+	if err == nil && silent && w.stream.After.Value < newest {
+		err = w.to.CatchingUp()
+	}
+	if err != nil {
 		return err
 	}
 	return w.to.Flush()

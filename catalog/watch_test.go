@@ -1,9 +1,12 @@
 package catalog
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -75,6 +78,7 @@ func watchFromStart(t *testing.T, c *Catalog) *recorder {
 }
 
 func (*recorder) Start(api.Revision) error { return nil }
+func (*recorder) CatchingUp() error        { return nil }
 func (*recorder) Flush() error             { return nil }
 
 func (r *recorder) Send(event Event) error {
@@ -85,6 +89,8 @@ func (r *recorder) Send(event Event) error {
 		return r.ctx.Err()
 	}
 }
+
+func dataOf(event Event) []byte { return slices.Concat(slices.Collect(event.Data)...) }
 
 func (r *recorder) untilEnd() (events int) {
 	for range r.events {
@@ -175,13 +181,58 @@ func TestStalledWatchersShareEventsAndCatchUpFromHistory(t *testing.T) {
 			t.Fatalf("the ring holds %d bytes, from revision %d", ring.size, ring.from)
 		}
 		for revision := api.Revision(1); revision <= revisions; revision++ {
-			if first, second := b.want(t, api.EventChange, revision), a.want(t, api.EventChange, revision); revision == 1 && &first.Data[0] != &second.Data[0] {
+			if first, second := b.want(t, api.EventChange, revision), a.want(t, api.EventChange, revision); revision == 1 && &slices.Collect(first.Data)[0][0] != &slices.Collect(second.Data)[0][0] {
 				t.Error("a large event that left the ring was encoded again")
 			}
 		}
 		apply(node.store, partitionmap.Trim{Keep: 1})
 		late.want(t, api.EventSnapshot, revisions)
 	})
+}
+
+// impatient leaves as soon as it hears that its watch is catching up.
+type impatient struct {
+	recorder
+	leave context.CancelFunc
+	heard int
+}
+
+func (i *impatient) CatchingUp() error {
+	i.heard++
+	i.leave()
+	return nil
+}
+
+func TestWatchStopsReadingHistoryOnceItsClientHasLeft(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, c *Catalog, node *loneNode) {
+		for i := range 5000 {
+			apply(node.store, partitionmap.Write{Map: api.DefaultMap, Change: api.Move("p0", fmt.Sprint("s", i))})
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		client := &impatient{recorder: recorder{ctx: ctx}, leave: cancel}
+		stream := Stream{Map: api.DefaultMap, Filter: WatchFilter{Owner: "quiet"}, After: api.Some[api.Revision](0)}
+		if _, err := c.Watch(ctx, stream, time.Second, client); err == nil || client.heard != 1 {
+			t.Errorf("it ended with %v after %d runs of history", err, client.heard)
+		}
+	})
+}
+
+func TestFilteredEventIsMadeOfTheSharedOne(t *testing.T) {
+	var revision partitionmap.Event
+	for slot := range 4 {
+		revision.Changes = append(revision.Changes, partitionmap.Transition{PartitionChange: api.PartitionChange{Partition: api.SlotName(slot)}})
+	}
+	shared := value(encodeRevision(revision))
+	event, _ := shared.filtered(WatchFilter{Partitions: map[string]bool{"p1": true, "p3": true}})
+	pieces := slices.Collect(event.Data)
+	if data := string(dataOf(event)); !json.Valid([]byte(data)) || strings.Count(data, `"partition"`) != 2 {
+		t.Fatalf("got %s", data)
+	}
+	clear(shared.data)
+	if own := bytes.Trim(slices.Concat(pieces...), "\x00"); len(own) > 0 {
+		t.Errorf("the watcher has its own copy of %s", own)
+	}
 }
 
 func TestWatchPastTheLimitIsRefused(t *testing.T) {

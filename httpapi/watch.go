@@ -19,6 +19,7 @@ const (
 	farewellTimeout = time.Second
 	// tokenCheckInterval is how long a watch may outlive its token.
 	tokenCheckInterval = time.Second
+	commentInterval    = time.Second
 )
 
 // errHeadersOnly ends a watch that was asked for with HEAD.
@@ -45,7 +46,7 @@ func (c *call) watch() error {
 	if err != nil {
 		return err
 	}
-	return events.Send(catalog.Event{Name: api.EventEnd, Data: problem})
+	return events.Send(catalog.Event{Name: api.EventEnd, Data: catalog.OnePiece(problem)})
 }
 
 func (c *call) watchFilter() catalog.WatchFilter {
@@ -85,6 +86,7 @@ type eventWriter struct {
 	// snapshotDeadline is set while a snapshot's pages hold a view of the store.
 	snapshotDeadline time.Time
 	tokenChecked     time.Time
+	commented        time.Time
 	limited          bool // limitUnsent was called
 }
 
@@ -122,12 +124,25 @@ func (e *eventWriter) Send(event catalog.Event) error {
 		e.head = strconv.AppendUint(e.head, uint64(event.Revision), 10)
 	}
 	e.head = append(e.head, "\ndata: "...)
-	for _, part := range [...][]byte{e.head, event.Data, []byte("\n\n")} {
-		if err := e.writePieces(part, while, deadline); err != nil {
+	if err := e.writePieces(e.head, while, deadline); err != nil {
+		return err
+	}
+	for piece := range event.Data {
+		if err := e.writePieces(piece, while, deadline); err != nil {
 			return err
 		}
 	}
-	return nil
+	return e.writePieces([]byte("\n\n"), while, deadline)
+}
+
+// CatchingUp writes a comment now and then, or the client would take the silence for a dead node.
+func (e *eventWriter) CatchingUp() error {
+	if time.Since(e.commented) < commentInterval {
+		return nil
+	}
+	e.commented = time.Now()
+	while := patiencesPerStall * e.patience
+	return e.writePieces([]byte(": catching up\n"), while, e.commented.Add(while))
 }
 
 // checkToken ends a stream whose token has been withdrawn.

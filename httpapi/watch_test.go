@@ -1,6 +1,7 @@
 package httpapi_test
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"iter"
@@ -154,6 +155,22 @@ func TestTrimmedHistoryIsNeverPassedOverInSilence(t *testing.T) {
 	r.do("GET /v1/history?since=1", "").want(410, `"oldest_revision":3`).at(3)
 	r.watch("/v1/watch?since=1").want("snapshot", `"partitions":[{"partition":"p8"`)
 	r.watch("/v1/watch?since=2").want("change", `{"revision":3`)
+}
+
+func TestWatchIsNotSilentWhileHistoryHoldsNothingForIt(t *testing.T) {
+	r := start(t, options{})
+	var moves strings.Builder
+	for slot := range 2000 {
+		fmt.Fprintf(&moves, "p%d -> s1\n", slot)
+	}
+	r.do("POST /v1/changes", moves.String()).want(200)
+	r.do("PUT /v1/partitions/mine", "quiet").want(201)
+	response := value(r.client.Do(r.request("GET /v1/watch?owner=quiet&since=0", "")))
+	defer response.Body.Close()
+	if first := value(bufio.NewReader(response.Body).ReadString('\n')); first != ": catching up\n" {
+		t.Errorf("the stream began with %q", first)
+	}
+	r.watch("/v1/watch?owner=quiet&since=0").want("change", "mine")
 }
 
 func TestHistoryIsFilteredAndPaged(t *testing.T) {

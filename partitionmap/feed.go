@@ -7,8 +7,13 @@ import (
 	"github.com/partmap/partmap/api"
 )
 
-// A feed ends with the revision that takes what was read for it past feedBytes.
-const feedBytes = 256 << 10
+// A feed ends with the revision that takes what was read for it past feedBytes,
+// or the map's own share of that past ownFeedBytes. As JSON that is about one
+// page of a watch, so little is decoded in vain.
+const (
+	feedBytes    = 256 << 10
+	ownFeedBytes = 12 << 10
+)
 
 // Why [MapView.Changes] cannot go on from a cursor.
 var (
@@ -55,7 +60,7 @@ func (m *MapView) Changes(after api.Revision) (Feed, error) {
 	}
 	feed := Feed{Through: after}
 	err := v.use(func() error {
-		for read := 0; read < feedBytes && feed.Through < m.state.Revision; {
+		for read, own := 0, 0; read < feedBytes && own < ownFeedBytes && feed.Through < m.state.Revision; {
 			v.key = historyKey(v.key, feed.Through+1)
 			if v.it.SeekGE(v.key); revisionOf(validKey(v.it)) == 0 {
 				return errors.Join(errors.New("history ends before the map's last change"), v.it.Error())
@@ -63,6 +68,7 @@ func (m *MapView) Changes(after api.Revision) (Feed, error) {
 			entry, err := readEntry(v.it)
 			if err == nil && entry.mapID == m.state.id {
 				err = feed.add(v, &entry)
+				own += entry.bytes
 			}
 			if err != nil {
 				return err

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/catalog"
@@ -79,7 +80,7 @@ func (w *watcher) receive(event catalog.Event) error {
 		Partitions []api.Record
 		Changes    []api.PartitionChange
 	}
-	if err := json.Unmarshal(event.Data, &data); err != nil {
+	if err := json.Unmarshal(slices.Concat(slices.Collect(event.Data)...), &data); err != nil {
 		return err
 	}
 	switch known := w.copy.revision; {
