@@ -90,7 +90,7 @@ const (
 // majority, and counts as frozen after being silent for patience.
 func (n *nodes) attempt(ctx context.Context, node int64, req *request, nodeTime, patience time.Duration) (*answer, *failure) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	a := &answer{node: node, ctx: ctx, cancel: cancel, patience: patience}
+	a := &answer{node: node, ctx: ctx, cancel: cancel, patience: patience, drained: time.Now()}
 	a.detach = context.AfterFunc(n.life, func() { cancel(ErrClosed) })
 	a.watchdog = time.AfterFunc(patience, func() { cancel(errSilent) })
 
@@ -201,13 +201,24 @@ type answer struct {
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	detach   func() bool
+	// drained is when a read last had to wait. What is read later arrived after
+	// that, however long it has lain in buffers since.
+	drained time.Time
 }
+
+// noticeableWait is longer than a read takes if its bytes are there already.
+const noticeableWait = time.Millisecond
 
 // Read times only the wait for the node, so a slow caller is not taken for silence.
 func (a *answer) Read(p []byte) (int, error) {
 	a.watchdog.Reset(a.patience)
 	defer a.watchdog.Stop()
-	return a.body.Read(p)
+	began := time.Now()
+	n, err := a.body.Read(p)
+	if now := time.Now(); now.Sub(began) > noticeableWait {
+		a.drained = now
+	}
+	return n, err
 }
 
 // explain replaces the error of an interrupted read with what interrupted it.

@@ -23,8 +23,13 @@ func newDraft(from *View) *draft {
 	return &draft{view: *from, numbers: map[string]row{}, servers: map[uint32]endpoint{}}
 }
 
-func emptyDraft() *draft {
-	return newDraft(&View{partitions: emptyTable(0), numbers: emptyTable(0), servers: newArray[endpoint](1)})
+// emptyDraft suits epochs that are near the given revision.
+func emptyDraft(near api.Revision) *draft {
+	const reach = 1 << (64 - grantServerBits - 1)
+	return newDraft(&View{
+		partitions: emptyTable(0), epochBase: max(near, reach) - reach,
+		numbers: emptyTable(0), servers: newArray[endpoint](1),
+	})
 }
 
 // configure takes the map's settings, if there are any.
@@ -44,7 +49,7 @@ func (d *draft) configure(settings *api.Map) {
 func (d *draft) set(partition string, record *api.Record) bool {
 	before, r := d.view.partitions.get(partition), row{name: partition, deleted: true}
 	if record != nil {
-		r = row{name: partition, epoch: record.Epoch, server: d.number(record.Owner)}
+		r = row{name: partition, epoch: record.Epoch - d.view.epochBase, server: d.number(record.Owner)}
 	}
 	if r == before || r.deleted && before.name == "" {
 		return false
@@ -93,7 +98,7 @@ func (d *draft) finish(revision api.Revision) *View {
 
 // renumbered returns the view without the servers that have no partition and no address.
 func renumbered(v *View) *View {
-	d := emptyDraft()
+	d := emptyDraft(v.revision)
 	d.view.fixed = v.fixed
 	for r := range v.numbers.all() {
 		d.setAddress(r.name, v.servers.at(r.server).address)

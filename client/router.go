@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -77,8 +78,9 @@ func (r *Router) View() *View { return r.view.Load() }
 // Revision returns the revision of the cluster that the copy reflects.
 func (r *Router) Revision() api.Revision { return r.view.Load().revision }
 
-// SinceConfirmed returns how long ago the router heard that a majority found it
-// current. In a healthy cluster that is about a second at most.
+// SinceConfirmed returns how long ago a majority found the copy current. In a
+// healthy cluster that is about a second at most. It grows while a slow
+// [OnChange] keeps the router behind.
 func (r *Router) SinceConfirmed() time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -96,14 +98,15 @@ func (r *Router) Err() error {
 // WaitFor waits until the copy has reached a revision, such as that of a write.
 // One that did not touch this map can take a second to be known.
 func (r *Router) WaitFor(ctx context.Context, revision api.Revision) error {
-	for {
+	for waited := false; ; waited = true {
 		r.mu.Lock()
 		news, refused, err := r.news, r.refused, r.err
 		r.mu.Unlock()
 		if view := r.view.Load(); view != nil && view.revision >= revision {
 			return nil
 		}
-		if refused {
+		// A refusal from before the call may be of a map that has since been made again.
+		if refused && (waited || errors.Is(err, ErrClosed)) {
 			return err
 		}
 		select {
@@ -136,7 +139,7 @@ func (r *Router) run(ctx context.Context, c *Client) {
 func (r *Router) apply(event Event) bool {
 	switch old := r.view.Load(); {
 	case event.Snapshot != nil:
-		r.applyPage(old, event.Snapshot)
+		r.applyPage(old, event)
 	case old == nil: // nothing makes sense before a snapshot
 	case event.Change != nil:
 		next := newDraft(old)
@@ -157,15 +160,16 @@ func (r *Router) apply(event Event) bool {
 		}
 		r.publish(next.finish(event.Revision), changed, readdressed)
 	default:
-		r.confirm(time.Now())
+		r.confirm(event.notBefore)
 		r.publish(newDraft(old).finish(event.Revision), nil, false)
 	}
 	return true
 }
 
-func (r *Router) applyPage(old *View, page *api.SnapshotEvent) {
+func (r *Router) applyPage(old *View, event Event) {
+	page := event.Snapshot
 	if page.Page == 1 {
-		r.snapshot, r.snapshotBegan = emptyDraft(), time.Now()
+		r.snapshot, r.snapshotBegan = emptyDraft(page.Revision), event.notBefore
 		r.snapshot.configure(page.Map)
 		for _, server := range page.Servers {
 			r.snapshot.setAddress(server.Name, server.Address)
@@ -184,7 +188,9 @@ func (r *Router) applyPage(old *View, page *api.SnapshotEvent) {
 	if r.onChange != nil {
 		changed, readdressed = differences(old, view)
 	}
-	r.confirm(r.snapshotBegan)
+	if old == nil { // a later one may come in mid-stream, unconfirmed
+		r.confirm(r.snapshotBegan)
+	}
 	r.publish(view, changed, readdressed)
 }
 
@@ -192,7 +198,7 @@ func (r *Router) applyPage(old *View, page *api.SnapshotEvent) {
 // an address does. Before the first view, no address has changed.
 func differences(before, after *View) (partitions []string, readdressed bool) {
 	if before == nil {
-		before = emptyDraft().finish(0)
+		before = emptyDraft(0).finish(0)
 	} else {
 		readdressed = !before.addressesHoldIn(after) || !after.addressesHoldIn(before)
 	}

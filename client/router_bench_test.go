@@ -76,6 +76,15 @@ func BenchmarkRouter(b *testing.B) {
 				next.finish(r.Revision())
 			}
 		})
+		run("DeleteAll", func(b *testing.B) {
+			for b.Loop() {
+				next := newDraft(r.View())
+				for _, name := range names {
+					next.set(name, nil)
+				}
+				next.finish(r.Revision())
+			}
+		})
 		run("Build", func(b *testing.B) {
 			for b.Loop() {
 				busyRouter(names, nil)
@@ -128,7 +137,7 @@ func shuffledNames(prefix string, count int) []string {
 
 // busyRouter has 1,000 servers with addresses, and another epoch for each partition.
 func busyRouter(names []string, settings *api.Map) *Router {
-	next, servers := emptyDraft(), shuffledNames("s", 1000)
+	next, servers := emptyDraft(0), shuffledNames("s", 1000)
 	next.configure(settings)
 	for _, server := range servers {
 		next.setAddress(server, server+".internal:8080")

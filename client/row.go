@@ -9,9 +9,9 @@ import (
 // row is what a table holds for a name. The zero row is a vacant place.
 type row struct {
 	name    string
-	epoch   api.Revision
-	server  uint32 // an index into View.servers
-	deleted bool   // only in a change
+	epoch   api.Revision // less View.epochBase
+	server  uint32       // an index into View.servers
+	deleted bool         // only in a change
 }
 
 // A lookup's time is that of its cache misses, so rows have denser copies with no

@@ -42,7 +42,7 @@ type hashedRow struct {
 	row
 }
 
-// with returns a copy that has the changes made, in order, and reuses their
+// with returns a copy that has the changes made, and reuses their
 // slice. It fails if hashes are too much alike, as when two are equal.
 func (s *shard) with(changes []hashedRow, hash func(name string) uint64) (shard, bool) {
 	next := shard{s.displacements, slices.Clone(s.briefs), slices.Clone(s.rows)}
@@ -52,8 +52,8 @@ func (s *shard) with(changes []hashedRow, hash func(name string) uint64) (shard,
 			next.put(at, change.row)
 			continue
 		}
-		added = slices.DeleteFunc(added, func(r hashedRow) bool { return r.hash == change.hash && r.name == change.name })
-		if !change.deleted {
+		// No hash could tell a name from itself.
+		if !slices.ContainsFunc(added, func(r hashedRow) bool { return r.hash == change.hash && r.name == change.name }) {
 			added = append(added, change)
 		}
 	}

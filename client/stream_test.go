@@ -97,6 +97,34 @@ func TestARouterNeverShowsPartOfASnapshot(t *testing.T) {
 	wantError(t, r.WaitFor(t.Context(), 7), client.ErrClosed)
 }
 
+func TestAConfirmationThatWaitedBehindACallbackIsNotFresh(t *testing.T) {
+	t.Parallel()
+	const progress = "event: progress\nid: c-9\ndata: {\"revision\":9}\n\n"
+	node := newFake(t, stream(freeze, page(3, 1, true, "p1"), progress))
+	gate := make(chan struct{})
+	r, err := connect(t, patient, node.URL).Router(t.Context(), client.OnChange(func(*client.View, []string) { <-gate }))
+	must(t, err)
+	arrived := time.Now() // with the snapshot, in one write
+	eventually(t, "some time has passed", func() bool { return time.Since(arrived) > 20*time.Millisecond })
+	close(gate)
+	must(t, r.WaitFor(t.Context(), 9))
+	if age := time.Since(arrived); r.SinceConfirmed() < age {
+		t.Errorf("it arrived %v ago, and counts as %v old", age, r.SinceConfirmed())
+	}
+}
+
+func TestWaitForFindsAMapThatWasMadeAgain(t *testing.T) {
+	t.Parallel()
+	deleted := stream(freeze, "event: end\ndata: {\"code\":\"map_not_found\"}\n\n")
+	gate := make(chan struct{})
+	node := newFake(t, stream(after(gate, deleted), page(3, 1, true, "old")), stream(freeze, page(6, 1, true, "new")))
+	r, err := connect(t, patient, node.URL).Router(t.Context())
+	must(t, err)
+	close(gate)
+	eventually(t, "the map is gone", func() bool { return r.Err() != nil || r.Revision() == 6 })
+	must(t, r.WaitFor(t.Context(), 6))
+}
+
 func TestAListStreamsAndSaysWhenItBreaksOff(t *testing.T) {
 	gate := make(chan struct{})
 	node := newFake(t, stream(after(gate, func(*exchange) {}), `{"revision":4,"news":[{}],"partitions":[{"partition":"p1"},`))

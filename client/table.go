@@ -79,24 +79,30 @@ func (t *table) all() iter.Seq[row] {
 
 // with returns a copy that has the given rows, each for another name.
 func (t table) with(changes []row) table {
-	count := t.rowCount
+	var edits, additions []row
 	for _, r := range changes {
-		if !r.deleted {
-			count++
-		}
-		if t.get(r.name).name != "" {
-			count--
+		switch known := t.get(r.name).name != ""; {
+		case known && r.deleted:
+			t.rowCount--
+			fallthrough
+		case known:
+			edits = append(edits, r)
+		case !r.deleted:
+			t.rowCount++
+			additions = append(additions, r)
 		}
 	}
+	t.shards, _ = t.shardsWith(slices.Values(edits)) // they have their places, so it cannot fail
+
 	next, ok := t, false
-	if wanted := shardsFor(count); 2*wanted <= 3*t.shardCount && 2*wanted >= t.shardCount {
-		next.shards, ok = t.shardsWith(slices.Values(changes))
+	if wanted := shardsFor(t.rowCount); 2*wanted <= 3*t.shardCount && 2*wanted >= t.shardCount {
+		next.shards, ok = t.shardsWith(slices.Values(additions))
 	}
 	for !ok { // the shards do not suit the count, or two hashes clash
-		next = emptyTable(count)
-		next.shards, ok = next.shardsWith(t.all(), slices.Values(changes))
+		next = emptyTable(t.rowCount)
+		next.shards, ok = next.shardsWith(t.all(), slices.Values(additions))
 	}
-	next.rowCount = count
+	next.rowCount = t.rowCount
 	return next
 }
 

@@ -23,6 +23,9 @@ type View struct {
 	revision   api.Revision
 	fixed      fixedSet
 	partitions table
+	// epochBase keeps epochs small enough for a grant, even in a restored cluster,
+	// whose revisions start at the time in microseconds. An epoch below it wraps round.
+	epochBase api.Revision
 	// Rows give their owner as a number, so that they are small and a new
 	// address touches none of them. Server 0 is nobody.
 	servers array[endpoint]
@@ -52,7 +55,7 @@ func (v *View) Lookup(partition string) (route Route, found bool) {
 		return v.fromRow(v.partitions.get(partition))
 	}
 	owner := v.servers.at(g.server())
-	route.Partition, route.Owner, route.Epoch, route.Address = partition, owner.name, g.epoch(), owner.address
+	route.Partition, route.Owner, route.Epoch, route.Address = partition, owner.name, v.epochBase+g.epoch(), owner.address
 	return route, true
 }
 
@@ -68,7 +71,7 @@ func (v *View) Locate(key string) (route Route, found bool) {
 		return v.Lookup(partition)
 	}
 	owner := v.servers.at(g.server())
-	route.Partition, route.Owner, route.Epoch, route.Address = partition, owner.name, g.epoch(), owner.address
+	route.Partition, route.Owner, route.Epoch, route.Address = partition, owner.name, v.epochBase+g.epoch(), owner.address
 	return route, true
 }
 
@@ -84,8 +87,11 @@ func (v *View) All() iter.Seq[Route] {
 }
 
 func (v *View) fromRow(r row) (Route, bool) {
+	if r.name == "" {
+		return Route{}, false
+	}
 	owner := v.servers.at(r.server)
-	return Route{Partition: r.name, Owner: owner.name, Epoch: r.epoch, Address: owner.address}, r.name != ""
+	return Route{Partition: r.name, Owner: owner.name, Epoch: v.epochBase + r.epoch, Address: owner.address}, true
 }
 
 // Address returns a server's address, or "" if it has registered none.

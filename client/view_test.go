@@ -55,17 +55,26 @@ func (m model) check(t *testing.T, view *View, names []string) {
 	}
 }
 
+// restored is a revision that was taken from the clock.
+const restored api.Revision = 1_800_000_000_000_000
+
 func TestViewsMatchAPlainMapAndNeverChange(t *testing.T) {
+	for _, start := range []api.Revision{0, restored} {
+		checkViewsFrom(t, start)
+	}
+}
+
+func checkViewsFrom(t *testing.T, start api.Revision) {
 	var names []string
 	for n := range 1200 {
 		names = append(names, api.SlotName(n), strings.Repeat("0", n%12)+strconv.Itoa(n), fmt.Sprint("p0", n))
 	}
 	asked := append([]string{"", "\x00", "\x00p0", "p0\x00", "p0\x01", "p100\x00", "p100\x01"}, names...)
-	epochs := []api.Revision{0, 1, 2, 1<<40 - 1, 1 << 40, 1<<40 + 1, math.MaxInt64}
+	epochs := []api.Revision{0, 1, 2, 1<<40 - 1, 1 << 40, 1<<40 + 1, restored - 1<<39, restored, restored + 1<<39, math.MaxInt64}
 	random := rand.New(rand.NewPCG(1, 2))
-	first := emptyDraft()
+	first := emptyDraft(start)
 	first.configure(&api.Map{Partitions: modelSlots, Hash: api.XXHash})
-	views, models := []*View{first.finish(0)}, []model{{map[string]api.Record{}, map[string]string{}}}
+	views, models := []*View{first.finish(start)}, []model{{map[string]api.Record{}, map[string]string{}}}
 	for revision := range api.Revision(90) {
 		last := models[revision]
 		next, m := newDraft(views[revision]), model{maps.Clone(last.records), maps.Clone(last.addresses)}
@@ -90,10 +99,27 @@ func TestViewsMatchAPlainMapAndNeverChange(t *testing.T) {
 				t.Fatalf("from %q to %q, changed is %v", last.addresses[name], m.addresses[name], changed)
 			}
 		}
-		views, models = append(views, next.finish(revision+1)), append(models, m)
+		views, models = append(views, next.finish(start+revision+1)), append(models, m)
 	}
 	for i, view := range views {
 		models[i].check(t, view, asked)
+	}
+}
+
+func TestEpochsOfARestoredClusterKeepLookupsQuick(t *testing.T) {
+	r := &Router{news: make(chan struct{})}
+	r.apply(Event{Snapshot: &api.SnapshotEvent{
+		Revision: restored, Page: 1, Last: true, Partitions: []api.Record{{Partition: "p1", Owner: "s1", Epoch: restored}},
+	}})
+	if route, _ := r.Lookup("p1"); route.Epoch != restored || r.View().partitions.peek("p1") == 0 {
+		t.Errorf("%v is wrong, or has no brief", route)
+	}
+}
+
+func TestANameThatComesTwiceIsKeptOnce(t *testing.T) {
+	names := emptyTable(0).with([]row{{name: "p1"}, {name: "p1"}})
+	if rows := slices.Collect(names.all()); len(rows) != 1 {
+		t.Errorf("got %v", rows)
 	}
 }
 
@@ -143,7 +169,7 @@ func TestNamesWithTheSameHashAreBothKept(t *testing.T) {
 
 func TestASnapshotTellsOfAddressesThatChangedMeanwhile(t *testing.T) {
 	at := func(address string) *View {
-		next := emptyDraft()
+		next := emptyDraft(0)
 		next.setAddress("s1", address)
 		return next.finish(1)
 	}
@@ -159,7 +185,7 @@ func TestASnapshotTellsOfAddressesThatChangedMeanwhile(t *testing.T) {
 
 // filledRouter has p0 and so on: as a fixed set, unless hash is "".
 func filledRouter(partitions int, hash api.Hash) *Router {
-	next := emptyDraft()
+	next := emptyDraft(0)
 	if hash != "" {
 		next.configure(&api.Map{Partitions: partitions, Hash: hash})
 	}

@@ -32,7 +32,7 @@ type WatchOptions struct {
 }
 
 // Event is one step of a watch. With neither Snapshot nor Change, it says that
-// a majority has just confirmed that the watch is current.
+// a majority confirmed that the watch was current when the event was sent.
 type Event struct {
 	Revision api.Revision
 	// Cursor resumes a later watch after this event.
@@ -41,6 +41,8 @@ type Event struct {
 	Snapshot *api.SnapshotEvent
 	// Change is one whole revision.
 	Change *api.ChangeEvent
+
+	notBefore time.Time // about the earliest that it can have arrived
 }
 
 // Watch yields the map's changes in order, with none missed or repeated. It
@@ -120,7 +122,7 @@ func readEvents(answer *answer, each func(Event) bool) error {
 		if err != nil {
 			return fmt.Errorf("the stream broke: %w", answer.explain(err))
 		}
-		event := Event{Cursor: id}
+		event := Event{Cursor: id, notBefore: answer.drained}
 		switch name {
 		case api.EventSnapshot:
 			page := new(api.SnapshotEvent)
