@@ -165,7 +165,8 @@ func TestWatchIsNotSilentWhileHistoryHoldsNothingForIt(t *testing.T) {
 	}
 	r.do("POST /v1/changes", moves.String()).want(200)
 	r.do("PUT /v1/partitions/mine", "quiet").want(201)
-	response := value(r.client.Do(r.request("GET /v1/watch?owner=quiet&since=0", "")))
+	response, err := r.client.Do(r.request("GET /v1/watch?owner=quiet&since=0", ""))
+	must(t, err)
 	defer response.Body.Close()
 	if first := value(bufio.NewReader(response.Body).ReadString('\n')); first != ": catching up\n" {
 		t.Errorf("the stream began with %q", first)
