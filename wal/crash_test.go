@@ -2,6 +2,7 @@ package wal
 
 import (
 	"bytes"
+	"encoding/binary"
 	"log/slog"
 	"maps"
 	"os/signal"
@@ -12,6 +13,8 @@ import (
 	"testing"
 
 	etcdwal "go.etcd.io/etcd/server/v3/storage/wal"
+	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/partmap/partmap/raftnode"
 )
@@ -119,6 +122,56 @@ func TestVeryFirstWriteIsTrimmedWithoutItsFirstSector(t *testing.T) {
 	f.save(hardState(1, 0), entries(1, 3, 1, sectorBytes))
 	torn := loseSectors(empty[segment], readImage(t, f.dir)[segment], func(sector int) bool { return sector == 0 })
 	image{segment: torn}.expect(t, raftnode.Saved{})
+}
+
+func marshal(t *testing.T, message proto.Message) []byte {
+	t.Helper()
+	data, err := proto.Marshal(message)
+	must(t, err)
+	return data
+}
+
+func TestDataThatLooksLikeAStateIsNoProofOfASync(t *testing.T) {
+	useLargeSegments(t)
+	f := newFixture(t)
+	f.save(hardState(1, 0), entries(1, 3, 1, 20))
+	before, acknowledged := readImage(t, f.dir), f.want
+	segment := before.segments()[0]
+
+	record := &walpb.Record{Type: new(etcdwal.StateType), Data: marshal(t, sealState(hardState(1, 0), stamp{1 << 60, 1 << 60}))}
+	frame := append(binary.LittleEndian.AppendUint64(nil, uint64(proto.Size(record))), marshal(t, record)...)
+	list := entries(4, 4, 1, sectorBytes)
+	for range frameAlignment { // at every alignment
+		list[0].Data = slices.Concat(list[0].Data, frame, make([]byte, 1+len(frame)%2))
+	}
+	f.save(nil, list)
+	torn := loseSectors(before[segment], readImage(t, f.dir)[segment], func(sector int) bool { return sector == 0 })
+	image{segment: torn}.expect(t, acknowledged)
+}
+
+func TestSectorLostFromEntriesThatARestartKeptIsRefused(t *testing.T) {
+	useLargeSegments(t)
+	f := newFixture(t)
+	f.save(hardState(1, 0), entries(1, 3, 1, 20))
+	segment := readImage(t, f.dir).segments()[0]
+	old := readImage(t, f.dir)[segment]
+	f.save(nil, entries(4, 9, 1, sectorBytes))
+	whole := readImage(t, f.dir)[segment]
+	dir := image{segment: whole[:usedBytes(whole)-sectorBytes/2]}.write(t)
+	log, _, err := Open(dir, quiet)
+	must(t, err)
+	must(t, log.Close())
+	expectRefusal(t, image{segment: loseSectors(old, readImage(t, dir)[segment], func(sector int) bool { return sector == 2 })})
+}
+
+func TestSectorLostFromTheVeryFirstWriteIsRefusedOnceThatWasSynced(t *testing.T) {
+	useLargeSegments(t)
+	f := newFixture(t)
+	empty := readImage(t, f.dir)
+	segment := empty.segments()[0]
+	f.save(hardState(1, 0), entries(1, 3, 1, sectorBytes))
+	f.save(nil, entries(4, 4, 1, 20))
+	expectRefusal(t, image{segment: loseSectors(empty[segment], readImage(t, f.dir)[segment], func(sector int) bool { return sector == 0 })})
 }
 
 func TestSectorLostFromASyncedWriteIsRefused(t *testing.T) {

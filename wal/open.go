@@ -108,6 +108,9 @@ func (l *Log) resume(tornBytes int, logger *slog.Logger) error {
 	if _, _, _, err := l.writer.ReadAll(); err != nil && !errors.Is(err, etcdwal.ErrSnapshotNotFound) {
 		return err
 	}
+	if l.stamp.counting() {
+		l.stamp.number++ // for any entries that were kept of an unfinished write
+	}
 	// A killed process may have written what was just read without syncing it.
 	if err := errors.Join(l.sync(), l.segments.syncDir()); err != nil {
 		return err

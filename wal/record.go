@@ -50,6 +50,13 @@ type stamp struct {
 	synced uint64 // the last write that was durable before this one began
 }
 
+// A log's first state takes a random number above firstNumbers, so that no
+// user's data can be made to pass for one of its states.
+const firstNumbers = 1 << 55
+
+// counting is false until the log has a state.
+func (s stamp) counting() bool { return s.number >= firstNumbers }
+
 func sealState(state *pb.HardState, s stamp) *pb.HardState {
 	if state == nil {
 		return nil

@@ -24,7 +24,7 @@ const (
 // what a crash can leave of writes that were never synced.
 func isTorn(rest []byte, offset int64, lastWhole stamp) bool {
 	written := bytes.TrimRight(rest, "\x00")
-	return endsEarly(rest) || lacksSector(written, offset) && lastSynced(rest) <= lastWhole.number
+	return endsEarly(rest) || lacksSector(written, offset) && !provesLaterSync(rest, lastWhole)
 }
 
 // endsEarly reports whether rest is the start of one record and nothing else. A
@@ -64,18 +64,19 @@ func lacksSector(written []byte, offset int64) bool {
 	return false
 }
 
-// lastSynced returns the last write that any state in rest knew to be durable.
+// provesLaterSync reports whether a state in rest knew of a durable write after lastWhole.
 // Past a gap, neither frames nor checksums can be followed, so it tries every offset.
-func lastSynced(rest []byte) (number uint64) {
-	record := &walpb.Record{}
+func provesLaterSync(rest []byte, lastWhole stamp) bool {
+	record, mostWrites := &walpb.Record{}, uint64(len(rest))
 	for ; len(rest) > lengthBytes; rest = rest[frameAlignment:] {
 		length, body := binary.LittleEndian.Uint64(rest)&lengthMask, rest[lengthBytes:]
 		if length == 0 || length > uint64(min(len(body), maxStateBytes)) || proto.Unmarshal(body[:length], record) != nil || record.GetType() != etcdwal.StateType {
 			continue
 		}
-		if _, s, err := decodeState(record.GetData()); err == nil {
-			number = max(number, s.synced)
+		_, s, err := decodeState(record.GetData())
+		if err == nil && s.synced > lastWhole.number && (s.synced-lastWhole.number <= mostWrites || !lastWhole.counting()) {
+			return true
 		}
 	}
-	return number
+	return false
 }

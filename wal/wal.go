@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	etcdwal "go.etcd.io/etcd/server/v3/storage/wal"
@@ -86,8 +87,10 @@ func (l *Log) checkOrder(entries []*pb.Entry) error {
 
 // write always ends with the state, changed or not, for the sake of its seal.
 func (l *Log) write(entries []*pb.Entry) error {
-	if l.state != nil {
+	if l.stamp.counting() {
 		l.stamp.number++
+	} else if l.state != nil {
+		l.stamp.number = firstNumbers + rand.Uint64N(firstNumbers/2)
 	}
 	state := sealState(l.state, l.stamp)
 	if err := l.writer.Save(state, entries); err != nil {
