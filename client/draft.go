@@ -83,7 +83,8 @@ func (d *draft) number(server string) uint32 {
 func (d *draft) finish(revision api.Revision) *View {
 	v := d.view
 	v.revision = revision
-	v.partitions, v.fixed = v.partitions.with(d.partitions), v.fixed.with(d.partitions)
+	v.partitions = v.partitions.with(d.partitions)
+	v.slots = v.slots.with(d.partitions, v.Len())
 	v.numbers = v.numbers.with(slices.Collect(maps.Values(d.numbers)))
 	v.servers = v.servers.with(d.servers)
 	switch {

@@ -13,29 +13,31 @@ import (
 // BenchmarkRouter asks in random order, so that it pays for its cache misses,
 // and uses each answer.
 func BenchmarkRouter(b *testing.B) {
+	const long = "customer-orders-"
 	for _, partitions := range []int{100_000, 1_000_000} {
 		run := func(name string, measure func(*testing.B)) {
 			b.Run(fmt.Sprint(name, "/", partitions), func(b *testing.B) {
 				b.ReportAllocs()
-				defer ReportCPU(b)()
 				measure(b)
 			})
 		}
 		empty := heapBytes()
-		r := busyRouter(shuffledNames("p", partitions), nil)
+		r := busyRouter("p", partitions)
 		size := float64(heapBytes()-empty) / float64(partitions)
-		names, long := shuffledNames("p", partitions), shuffledNames("customer-orders-", partitions)
-		longNamed := busyRouter(shuffledNames("customer-orders-", partitions), nil)
-		fixed := busyRouter(shuffledNames("p", partitions), &api.Map{Partitions: partitions, Hash: api.XXHash})
+		names := shuffledNames("p", partitions)
+		next := newDraft(r.View())
+		next.configure(&api.Map{Partitions: partitions, Hash: api.XXHash})
+		fixed := new(Router)
+		fixed.view.Store(next.finish(r.Revision()))
 		plain := make(map[string]Route)
 		for route := range r.View().All() {
 			plain[route.Partition] = route
 		}
 
 		run("Lookup", func(b *testing.B) { lookUp(b, r, names) })
-		run("LookupFixed", func(b *testing.B) { lookUp(b, fixed, names) })
 		run("LookupHot", func(b *testing.B) { lookUp(b, r, names[:1000]) })
-		run("LookupLong", func(b *testing.B) { lookUp(b, longNamed, long) })
+		run("LookupShort", func(b *testing.B) { lookUp(b, busyRouter("k", partitions), shuffledNames("k", partitions)) })
+		run("LookupLong", func(b *testing.B) { lookUp(b, busyRouter(long, partitions), shuffledNames(long, partitions)) })
 		run("LookupChained", func(b *testing.B) {
 			// Each waits for the last one's answer, so their cache misses cannot overlap.
 			at := newCursor(names)
@@ -69,7 +71,7 @@ func BenchmarkRouter(b *testing.B) {
 			}
 		})
 		run("Add", func(b *testing.B) {
-			at := newCursor(long)
+			at := newCursor(shuffledNames(long, partitions))
 			for b.Loop() {
 				next := newDraft(r.View())
 				next.set(at.next(), &api.Record{Owner: "s1"})
@@ -87,7 +89,7 @@ func BenchmarkRouter(b *testing.B) {
 		})
 		run("Build", func(b *testing.B) {
 			for b.Loop() {
-				busyRouter(names, nil)
+				busyRouter("p", partitions)
 			}
 			b.ReportMetric(size, "B/partition")
 		})
@@ -136,9 +138,8 @@ func shuffledNames(prefix string, count int) []string {
 }
 
 // busyRouter has 1,000 servers with addresses, and another epoch for each partition.
-func busyRouter(names []string, settings *api.Map) *Router {
-	next, servers := emptyDraft(0), shuffledNames("s", 1000)
-	next.configure(settings)
+func busyRouter(prefix string, partitions int) *Router {
+	next, names, servers := emptyDraft(0), shuffledNames(prefix, partitions), shuffledNames("s", 1000)
 	for _, server := range servers {
 		next.setAddress(server, server+".internal:8080")
 	}

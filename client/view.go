@@ -23,6 +23,7 @@ type View struct {
 	revision   api.Revision
 	fixed      fixedSet
 	partitions table
+	slots      slotGrants
 	// epochBase keeps epochs small enough for a grant, even in a restored cluster,
 	// whose revisions start at the time in microseconds. An epoch below it wraps round.
 	epochBase api.Revision
@@ -45,14 +46,11 @@ func (v *View) Len() int { return v.partitions.rowCount }
 
 // Lookup returns a partition's route. It is false if there is no such partition.
 func (v *View) Lookup(partition string) (route Route, found bool) {
-	var g grant
-	if v.fixed.count == 0 {
-		g = v.partitions.peek(partition)
-	} else if slot, ok := v.fixed.slot(partition); ok {
-		g = v.fixed.grant(slot)
-	}
+	g := v.slots.at(slotOf(partition))
 	if g == 0 {
-		return v.fromRow(v.partitions.get(partition))
+		if g = v.partitions.peek(partition); g == 0 {
+			return v.fromRow(v.partitions.get(partition))
+		}
 	}
 	owner := v.servers.at(g.server())
 	route.Partition, route.Owner, route.Epoch, route.Address = partition, owner.name, v.epochBase+g.epoch(), owner.address
@@ -65,8 +63,8 @@ func (v *View) Locate(key string) (route Route, found bool) {
 	if v.fixed.count == 0 {
 		return Route{}, false
 	}
-	slot := uint32(v.fixed.hash.Slot(key, v.fixed.count))
-	partition, g := v.fixed.name(slot), v.fixed.grant(slot)
+	slot, partition := v.fixed.locate(key)
+	g := v.slots.at(slot)
 	if g == 0 {
 		return v.Lookup(partition)
 	}

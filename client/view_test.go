@@ -69,7 +69,7 @@ func checkViewsFrom(t *testing.T, start api.Revision) {
 	for n := range 1200 {
 		names = append(names, api.SlotName(n), strings.Repeat("0", n%12)+strconv.Itoa(n), fmt.Sprint("p0", n))
 	}
-	asked := append([]string{"", "\x00", "\x00p0", "p0\x00", "p0\x01", "p100\x00", "p100\x01"}, names...)
+	asked := append([]string{"", "\x00", "\x00p0", "p0\x00", "p0\x01", "p100\x00", "p100\x01", "p4294967297"}, names...)
 	epochs := []api.Revision{0, 1, 2, 1<<40 - 1, 1 << 40, 1<<40 + 1, restored - 1<<39, restored, restored + 1<<39, math.MaxInt64}
 	random := rand.New(rand.NewPCG(1, 2))
 	first := emptyDraft(start)
@@ -113,6 +113,15 @@ func TestEpochsOfARestoredClusterKeepLookupsQuick(t *testing.T) {
 	}})
 	if route, _ := r.Lookup("p1"); route.Epoch != restored || r.View().partitions.peek("p1") == 0 {
 		t.Errorf("%v is wrong, or has no brief", route)
+	}
+}
+
+func TestAHighNumberTakesNoRoomForThoseBelowIt(t *testing.T) {
+	next := emptyDraft(0)
+	next.set("p999999999", &api.Record{Owner: "s1", Epoch: 1})
+	view := next.finish(1)
+	if route, _ := view.Lookup("p999999999"); route.Owner != "s1" || len(view.slots) > 1 {
+		t.Errorf("got %v, with %d pages", route, len(view.slots))
 	}
 }
 
