@@ -11,7 +11,6 @@ import (
 
 	etcdwal "go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/partmap/partmap/raftnode"
 )
@@ -87,8 +86,8 @@ func open(dir string, logger *slog.Logger) (*Log, raftnode.Saved, error) {
 	if err != nil {
 		return nil, raftnode.Saved{}, err
 	}
-	log := &Log{writer: writer, segments: segments, written: found.end, base: found.Base, held: found.places, state: proto.CloneOf(found.State), stamp: found.stamp}
-	if err := log.resume(found.tornBytes, logger); err != nil {
+	log := &Log{writer: writer, segments: segments, written: found.end, base: found.Base, held: found.places, stamp: found.stamp}
+	if err := log.resume(found, logger); err != nil {
 		_ = writer.Close() // the first error is the cause
 		return nil, raftnode.Saved{}, err
 	}
@@ -96,14 +95,14 @@ func open(dir string, logger *slog.Logger) (*Log, raftnode.Saved, error) {
 }
 
 // resume readies the newest segment for appending.
-func (l *Log) resume(tornBytes int, logger *slog.Logger) error {
-	if tornBytes > 0 {
+func (l *Log) resume(found *replay, logger *slog.Logger) error {
+	if found.tornBytes > 0 {
 		path := l.segments.path(l.segments.newest())
 		if err := zeroFrom(path, l.written); err != nil {
 			return err
 		}
 		logger.Warn("trimmed an unfinished write from the end of the Raft log",
-			"file", path, "offset", l.written, "bytes", tornBytes, "index", l.lastIndex())
+			"file", path, "offset", l.written, "bytes", found.tornBytes, "index", l.lastIndex())
 	}
 	if _, _, _, err := l.writer.ReadAll(); err != nil && !errors.Is(err, etcdwal.ErrSnapshotNotFound) {
 		return err
@@ -119,10 +118,7 @@ func (l *Log) resume(tornBytes int, logger *slog.Logger) error {
 		return err
 	}
 	// etcd has forgotten the state, and would start the next segment without it.
-	if err := l.write(nil); err != nil {
-		return err
-	}
-	return l.sync()
+	return l.write(found.State, nil)
 }
 
 func zeroFrom(path string, offset int64) error {

@@ -32,7 +32,7 @@ type Log struct {
 
 	base  raftnode.EntryID
 	held  []place       // of each entry above base
-	state *pb.HardState // or nil
+	state *pb.HardState // the last that writer was given, or nil
 	stamp stamp         // of the last write
 
 	// failed is final: etcd does not roll a failed write back, so a later one
@@ -58,20 +58,10 @@ func (l *Log) Save(state *pb.HardState, entries []*pb.Entry) error {
 	if err := l.checkOrder(entries); err != nil {
 		return err
 	}
-	previous := l.state
-	if !raft.IsEmptyHardState(state) {
-		l.state = proto.CloneOf(state)
-	}
 	for _, entry := range entries {
 		l.held = append(l.held[:entry.GetIndex()-l.base.Index-1], place{entry.GetTerm(), l.segments.newest()})
 	}
-	if err := l.write(entries); err != nil {
-		return l.fail(err)
-	}
-	if raft.MustSync(l.state, previous, len(entries)) { // as etcd decides it
-		l.stamp.synced = l.stamp.number
-	}
-	return nil
+	return l.fail(l.write(state, entries))
 }
 
 func (l *Log) checkOrder(entries []*pb.Entry) error {
@@ -86,20 +76,27 @@ func (l *Log) checkOrder(entries []*pb.Entry) error {
 }
 
 // write always ends with the state, changed or not, for the sake of its seal.
-func (l *Log) write(entries []*pb.Entry) error {
+func (l *Log) write(state *pb.HardState, entries []*pb.Entry) error {
+	previous := l.state
+	if !raft.IsEmptyHardState(state) {
+		l.state = proto.CloneOf(state)
+	}
 	if l.stamp.counting() {
 		l.stamp.number++
 	} else if l.state != nil {
 		l.stamp.number = firstNumbers + rand.Uint64N(firstNumbers/2)
 	}
-	state := sealState(l.state, l.stamp)
-	if err := l.writer.Save(state, entries); err != nil {
+	sealed := sealState(l.state, l.stamp)
+	if err := l.writer.Save(sealed, entries); err != nil {
 		return err
+	}
+	if raft.MustSync(l.state, previous, len(entries)) { // as etcd decides it
+		l.stamp.synced = l.stamp.number
 	}
 	for _, entry := range entries {
 		l.written += frameBytes(proto.Size(entry))
 	}
-	l.written += frameBytes(proto.Size(state))
+	l.written += frameBytes(proto.Size(sealed))
 	if l.written < etcdwal.SegmentSizeBytes {
 		return nil
 	}
@@ -146,7 +143,7 @@ func (l *Log) Cut(base raftnode.EntryID) error {
 	l.base = base
 
 	// Repeat the state, so that the marker's segment is sure to hold it.
-	if err := l.write(nil); err != nil {
+	if err := l.write(nil, nil); err != nil {
 		return l.fail(err)
 	}
 	record := marker{base: base, last: l.lastIndex()}.encode()
