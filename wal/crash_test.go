@@ -62,17 +62,37 @@ func TestTornTailIsTrimmedAtEveryLength(t *testing.T) {
 	}
 }
 
-// loseSectors returns a segment in which some sectors, counted from the first
-// that differs, kept their old contents.
-func loseSectors(old, written []byte, lost func(sector int) bool) []byte {
-	disk, old := slices.Clone(written), slices.Concat(old, make([]byte, len(written)))
-	first := usedBytes(old) / sectorBytes
+// checkpoint is a log's only segment as it once was.
+type checkpoint struct {
+	t            *testing.T
+	dir, segment string
+	old          []byte
+}
+
+func (f *fixture) checkpoint() checkpoint {
+	im := readImage(f.t, f.dir)
+	segment := im.segments()[0]
+	return checkpoint{f.t, f.dir, segment, im[segment]}
+}
+
+func (c checkpoint) now() []byte { return readImage(c.t, c.dir)[c.segment] }
+
+// sectorsSince counts the sectors that have been written to since.
+func (c checkpoint) sectorsSince() int {
+	return (usedBytes(c.now())-1)/sectorBytes - usedBytes(c.old)/sectorBytes + 1
+}
+
+// losing returns the log as it is now, but that some of those sectors kept their
+// old contents. Bit 0 of lost stands for the first of them.
+func (c checkpoint) losing(lost int) image {
+	disk := c.now()
+	old, first := slices.Concat(c.old, make([]byte, len(disk))), usedBytes(c.old)/sectorBytes
 	for sector := first; sector*sectorBytes < len(disk); sector++ {
-		if lost(sector - first) {
+		if lost>>(sector-first)&1 == 1 {
 			copy(disk[sector*sectorBytes:], old[sector*sectorBytes:][:sectorBytes])
 		}
 	}
-	return disk
+	return image{c.segment: disk}
 }
 
 func useLargeSegments(t *testing.T) {
@@ -91,17 +111,14 @@ func TestLastWriteIsTrimmedWhicheverOfItsSectorsWereLost(t *testing.T) {
 			f := newFixture(t)
 			f.save(hardState(1, 0), entries(1, 3, 1, 20))
 			f.cut(1, 1)
-			segment := readImage(t, f.dir).segments()[0]
-			synced := readImage(t, f.dir)[segment]
+			synced := f.checkpoint()
 			for range 30 { // commits wait for the next sync
 				f.save(hardState(1, 3), nil)
 			}
 			finish(f)
-			whole := readImage(t, f.dir)[segment]
 
-			sectors := usedBytes(whole)/sectorBytes - usedBytes(synced)/sectorBytes + 1
-			for lost := 1; lost < 1<<sectors; lost++ {
-				torn := image{segment: loseSectors(synced, whole, func(sector int) bool { return lost>>sector&1 == 1 })}
+			for lost := 1; lost < 1<<synced.sectorsSince(); lost++ {
+				torn := synced.losing(lost)
 				got, err := inspect(torn.write(t))
 				if err != nil || len(got.Entries) == 0 || got.Entries[len(got.Entries)-1].GetIndex() < 3 {
 					t.Fatalf("without sectors %b: got %s, %v", lost, describe(got), err)
@@ -117,11 +134,9 @@ func TestLastWriteIsTrimmedWhicheverOfItsSectorsWereLost(t *testing.T) {
 func TestVeryFirstWriteIsTrimmedWithoutItsFirstSector(t *testing.T) {
 	useLargeSegments(t)
 	f := newFixture(t)
-	empty := readImage(t, f.dir)
-	segment := empty.segments()[0]
+	empty := f.checkpoint()
 	f.save(hardState(1, 0), entries(1, 3, 1, sectorBytes))
-	torn := loseSectors(empty[segment], readImage(t, f.dir)[segment], func(sector int) bool { return sector == 0 })
-	image{segment: torn}.expect(t, raftnode.Saved{})
+	empty.losing(1).expect(t, raftnode.Saved{})
 }
 
 func marshal(t *testing.T, message proto.Message) []byte {
@@ -135,8 +150,7 @@ func TestDataThatLooksLikeAStateIsNoProofOfASync(t *testing.T) {
 	useLargeSegments(t)
 	f := newFixture(t)
 	f.save(hardState(1, 0), entries(1, 3, 1, 20))
-	before, acknowledged := readImage(t, f.dir), f.want
-	segment := before.segments()[0]
+	before, acknowledged := f.checkpoint(), f.want
 
 	record := &walpb.Record{Type: new(etcdwal.StateType), Data: marshal(t, sealState(hardState(1, 0), stamp{1 << 60, 1 << 60}))}
 	frame := append(binary.LittleEndian.AppendUint64(nil, uint64(proto.Size(record))), marshal(t, record)...)
@@ -145,33 +159,30 @@ func TestDataThatLooksLikeAStateIsNoProofOfASync(t *testing.T) {
 		list[0].Data = slices.Concat(list[0].Data, frame, make([]byte, 1+len(frame)%2))
 	}
 	f.save(nil, list)
-	torn := loseSectors(before[segment], readImage(t, f.dir)[segment], func(sector int) bool { return sector == 0 })
-	image{segment: torn}.expect(t, acknowledged)
+	before.losing(1).expect(t, acknowledged)
 }
 
 func TestSectorLostFromEntriesThatARestartKeptIsRefused(t *testing.T) {
 	useLargeSegments(t)
 	f := newFixture(t)
 	f.save(hardState(1, 0), entries(1, 3, 1, 20))
-	segment := readImage(t, f.dir).segments()[0]
-	old := readImage(t, f.dir)[segment]
+	before := f.checkpoint()
 	f.save(nil, entries(4, 9, 1, sectorBytes))
-	whole := readImage(t, f.dir)[segment]
-	dir := image{segment: whole[:usedBytes(whole)-sectorBytes/2]}.write(t)
-	log, _, err := Open(dir, quiet)
+	whole := before.now()
+	before.dir = image{before.segment: whole[:usedBytes(whole)-sectorBytes/2]}.write(t)
+	log, _, err := Open(before.dir, quiet)
 	must(t, err)
 	must(t, log.Close())
-	expectRefusal(t, image{segment: loseSectors(old, readImage(t, dir)[segment], func(sector int) bool { return sector == 2 })})
+	expectRefusal(t, before.losing(1<<2))
 }
 
 func TestSectorLostFromTheVeryFirstWriteIsRefusedOnceThatWasSynced(t *testing.T) {
 	useLargeSegments(t)
 	f := newFixture(t)
-	empty := readImage(t, f.dir)
-	segment := empty.segments()[0]
+	empty := f.checkpoint()
 	f.save(hardState(1, 0), entries(1, 3, 1, sectorBytes))
 	f.save(nil, entries(4, 4, 1, 20))
-	expectRefusal(t, image{segment: loseSectors(empty[segment], readImage(t, f.dir)[segment], func(sector int) bool { return sector == 0 })})
+	expectRefusal(t, empty.losing(1))
 }
 
 func TestSectorLostFromASyncedWriteIsRefused(t *testing.T) {
@@ -188,17 +199,15 @@ func TestSectorLostFromASyncedWriteIsRefused(t *testing.T) {
 				f := newFixture(t)
 				f.save(hardState(1, 0), entries(1, 3, 1, 20))
 				f.reopen()
-				segment := readImage(t, f.dir).segments()[0]
-				old := readImage(t, f.dir)[segment]
+				before := f.checkpoint()
 				for range commits {
 					f.save(hardState(1, 3), nil)
 				}
 				sync(f)
-				synced := usedBytes(readImage(t, f.dir)[segment])
+				synced := before.sectorsSince()
 				f.save(nil, entries(f.last()+1, f.last()+1, 2, 2*sectorBytes))
-				whole := readImage(t, f.dir)[segment]
-				for lost := range (synced-1)/sectorBytes - usedBytes(old)/sectorBytes + 1 {
-					expectRefusal(t, image{segment: loseSectors(old, whole, func(sector int) bool { return sector == lost })})
+				for sector := range synced {
+					expectRefusal(t, before.losing(1<<sector))
 				}
 			}
 		})
