@@ -254,7 +254,8 @@ func TestANewAddressCopiesNoRoutes(t *testing.T) {
 	after := next.finish(2)
 	old, _ := before.Lookup("p1007")
 	now, _ := after.Lookup("p1007")
-	if !slices.Equal(after.partitions.shards, before.partitions.shards) || old.Address != "10.0.1.7:8080" || now.Address != "new:80" {
+	if !slices.Equal(after.partitions.shards, before.partitions.shards) || !slices.Equal(after.slots, before.slots) ||
+		old.Address != "10.0.1.7:8080" || now.Address != "new:80" {
 		t.Errorf("the route went from %v to %v, or its tables were copied", old, now)
 	}
 }
