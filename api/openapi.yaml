@@ -11,7 +11,8 @@ info:
     directly under /v1 address the map "default".
 
     A cluster with tokens wants one whose role is at least the operation's
-    x-role, in the order read, write, admin.
+    x-role, in the order read, write, admin. The role backup stands apart: admin
+    includes it, and it includes no other.
   license:
     name: Apache-2.0
 servers:
@@ -1274,7 +1275,7 @@ paths:
     get:
       operationId: backup
       summary: Download the whole state at one revision
-      x-role: admin
+      x-role: backup
       parameters:
         - $ref: "#/components/parameters/consistency"
         - $ref: "#/components/parameters/min_revision"

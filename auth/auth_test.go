@@ -88,6 +88,7 @@ func TestRefusedCreateLeavesTheFileAlone(t *testing.T) {
 	path := save(t, ops())
 	for _, token := range []auth.Token{
 		{Name: "ops", Role: auth.Read}, {Name: "a b", Role: auth.Read}, {Name: "app", Role: "root"}, {Name: "app", Role: auth.Read, Maps: []string{""}},
+		{Name: "app", Role: auth.Backup, Maps: []string{"orders"}},
 	} {
 		if _, err := auth.Create(path, token); !errors.Is(err, api.InvalidRequest) {
 			t.Errorf("%+v: got %v", token, err)

@@ -11,7 +11,7 @@ import (
 	"github.com/partmap/partmap/api"
 )
 
-// Role is how much a token may do. Each role includes the ones before it.
+// Role is how much a token may do. Read, Write and Admin each include the ones before.
 type Role string
 
 // The roles.
@@ -19,13 +19,20 @@ const (
 	Read  Role = "read"
 	Write Role = "write"
 	Admin Role = "admin"
+	// Backup may take backups, as Admin may, and do nothing else.
+	Backup Role = "backup"
 )
 
-// rank is -1 for what is no role.
+// rank is -1 for Backup, and for what is no role.
 func (r Role) rank() int { return slices.Index([]Role{Read, Write, Admin}, r) }
 
 // Includes reports whether r may do all that other may.
-func (r Role) Includes(other Role) bool { return other.rank() >= 0 && r.rank() >= other.rank() }
+func (r Role) Includes(other Role) bool {
+	if other == Backup {
+		return r == Backup || r == Admin
+	}
+	return other.rank() >= 0 && r.rank() >= other.rank()
+}
 
 // Token is who holds a secret, and what they may do.
 type Token struct {
@@ -55,8 +62,11 @@ func (t *Token) check() error {
 	if err := api.CheckName("token", t.Name); err != nil {
 		return err
 	}
-	if t.Role.rank() < 0 {
-		return api.Errorf(api.InvalidRequest, "the role must be read, write or admin")
+	if !Admin.Includes(t.Role) {
+		return api.Errorf(api.InvalidRequest, "the role must be read, write or admin, or else backup")
+	}
+	if t.Role == Backup && t.Limited() {
+		return api.Errorf(api.InvalidRequest, "a backup holds every map, so the role backup cannot be limited to some; leave the maps out")
 	}
 	for _, name := range t.Maps {
 		if err := api.CheckName("map", name); err != nil {

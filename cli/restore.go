@@ -63,7 +63,11 @@ func restore(cmd *cobra.Command, path string, cfg config.Node, options server.Re
 		return usageError{err}
 	}
 	defer file.Close()
-	restored, err := server.RestoreNode(interruptible{file, cmd.Context()}, cfg, options, time.Now())
+	backupFile := struct {
+		io.Reader
+		io.Seeker
+	}{interruptible{file, cmd.Context()}, file}
+	restored, err := server.RestoreNode(backupFile, cfg, options, time.Now())
 	if cmd.Context().Err() != nil && err != nil {
 		return fmt.Errorf("the restore of %s was interrupted; run the same command again", path)
 	} else if err != nil {
@@ -93,7 +97,7 @@ func restore(cmd *cobra.Command, path string, cfg config.Node, options server.Re
 
 // interruptible is a file whose reads fail once ctx has ended.
 type interruptible struct {
-	io.ReadSeeker
+	io.Reader
 	ctx context.Context
 }
 
@@ -101,5 +105,5 @@ func (i interruptible) Read(p []byte) (int, error) {
 	if err := i.ctx.Err(); err != nil {
 		return 0, err
 	}
-	return i.ReadSeeker.Read(p)
+	return i.Reader.Read(p)
 }

@@ -36,12 +36,15 @@ func newTokenCreateCommand() *cobra.Command {
 			}
 			out := newPrinter(cmd, false)
 			out.Remark("added %s, with the role %s, to %s; its secret is shown only this once", token.Name, token.Role, authFile)
+			if token.Role == auth.Backup {
+				out.Remark("a node of the first release refuses a file with this role, so upgrade the nodes before you copy it to them")
+			}
 			return out.Result(nil, "%s", secret)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&authFile, "auth-file", "", "the `FILE` of tokens")
-	flags.StringVar((*string)(&token.Role), "role", string(auth.Read), "its `ROLE`: read, write or admin")
+	flags.StringVar((*string)(&token.Role), "role", string(auth.Read), "its `ROLE`: read, write or admin, or backup, which can do nothing else")
 	flags.StringSliceVar(&token.Maps, "maps", nil, "limit it to these `MAPS`, separated by commas")
 	return cmd
 }

@@ -15,7 +15,7 @@ import (
 func startWithTokens(t testing.TB) *rig {
 	return start(t, options{tokens: []auth.Token{
 		{Name: "read", Role: auth.Read}, {Name: "write", Role: auth.Write}, {Name: "admin", Role: auth.Admin},
-		{Name: "team", Role: auth.Admin, Maps: []string{"orders"}},
+		{Name: "backup", Role: auth.Backup}, {Name: "team", Role: auth.Admin, Maps: []string{"orders"}},
 	}})
 }
 
@@ -29,7 +29,8 @@ func passes(allowed bool) int {
 
 func TestEveryRouteNeedsItsDocumentedRole(t *testing.T) {
 	t.Parallel()
-	r, roles := startWithTokens(t), []string{"read", "write", "admin"}
+	r := startWithTokens(t)
+	includes := map[string][]string{"read": {"read"}, "write": {"read", "write"}, "admin": {"read", "write", "admin", "backup"}, "backup": {"backup"}}
 	document, _ := document()
 	for _, route := range r.routes() {
 		line := route.line("m") + "?unknown=1"
@@ -39,9 +40,8 @@ func TestEveryRouteNeedsItsDocumentedRole(t *testing.T) {
 		}
 		r.do(line, "").want(401).has("WWW-Authenticate", `Bearer realm="partmap"`).has(api.RevisionHeader, "")
 		operation := document.Paths.Value(route.pattern).GetOperation(strings.Replace(route.method, "HEAD", "GET", 1))
-		needed := slices.Index(roles, operation.Extensions["x-role"].(string))
-		for rank, role := range roles {
-			r.do(line, "", r.as(role)).want(passes(rank >= needed))
+		for role, included := range includes {
+			r.do(line, "", r.as(role)).want(passes(slices.Contains(included, operation.Extensions["x-role"].(string))))
 		}
 	}
 }
@@ -57,6 +57,7 @@ func TestAReaderMayTryABatchAndCannotApplyIt(t *testing.T) {
 	r.do("POST /v1/changes?dry_run=true&%zz", batch, r.as("read")).want(400)
 	r.do("PUT /v1/partitions/p1?dry_run=true", "s1", r.as("read")).want(403)
 	r.do("POST /v1/changes?dry_run=true", batch, r.as("team")).want(403, "only for the maps orders")
+	r.do("POST /v1/changes?dry_run=true", batch, r.as("backup")).want(403)
 	r.do("GET /v1/partitions/p1", "", r.as("read")).want(404)
 }
 

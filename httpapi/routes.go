@@ -105,7 +105,7 @@ func routes() []route {
 		{post, "/v1/cluster/leader", admin, nil, takesBody | forOperators, (*call).transferLeader},
 		{post, "/v1/cluster/upgrade", admin, nil, forOperators, (*call).upgrade},
 		{post, "/v1/cluster/verify", admin, nil, forOperators | lasting, (*call).verify},
-		{get, "/v1/backup", admin, read(), forOperators | lasting, (*call).backup},
+		{get, "/v1/backup", access{auth.Backup, wholeCluster}, read(), forOperators | lasting, (*call).backup},
 
 		{get, "/livez", anyone, nil, uncounted, (*call).livez},
 		{get, "/readyz", anyone, nil, 0, (*call).readyz},

@@ -54,7 +54,7 @@ func Restore(backup io.ReadSeeker, dataDir, name string, now time.Time) (Restore
 func RestoreNode(backup io.ReadSeeker, cfg config.Node, options RestoreOptions, now time.Time) (Restored, error) {
 	header, err := snapshot.CheckBackup(backup)
 	if err != nil {
-		return Restored{}, api.Errorf(api.InvalidRequest, `%v; use a whole file that "partmap backup" wrote`, err)
+		return Restored{}, badBackup(err)
 	}
 	if now.UnixMicro() <= int64(header.Revision) {
 		return Restored{}, fmt.Errorf("this machine's clock says %s, which would put the new revision below the backup's, %d; set the clock right",
@@ -98,6 +98,10 @@ func RestoreNode(backup io.ReadSeeker, cfg config.Node, options RestoreOptions, 
 		return Restored{}, fmt.Errorf("%w; once that is put right, run the same command again", oneLine{err})
 	}
 	return restored, nil
+}
+
+func badBackup(cause error) error {
+	return api.Errorf(api.InvalidRequest, `%v; use a whole file that "partmap backup" wrote`, cause)
 }
 
 // describe gives the same text to nodes whose copies can stand for each other.
