@@ -87,7 +87,12 @@ type BatchResult struct {
 	Results []ChangeResult `json:"results,omitzero"`
 	// Diff is what a dry run would change, in natural order. Revision is then the one that it was tried on.
 	Diff []RecordDiff `json:"diff,omitzero"`
+	// Warnings, of a dry run, name the new owners that are unlikely to serve.
+	Warnings []Warning `json:"warnings,omitempty"`
 }
+
+// UnfitOwner is the warning of a dry run that gives a partition to a server that is dead, not active, or unknown.
+const UnfitOwner WarningCode = "unfit_owner"
 
 // RecordDiff is one partition before and after, with nil for an absent one.
 type RecordDiff struct {

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -41,6 +43,31 @@ func (t Trouble) CheckOfServers() error {
 type Tally struct {
 	Count int      `json:"count"`
 	Names []string `json:"names"`
+}
+
+// TallyOf counts the names.
+func TallyOf(names []string) (t Tally) {
+	for _, name := range names {
+		t.Add(name)
+	}
+	return t
+}
+
+// Add counts one more, and keeps its name if it is among the first.
+func (t *Tally) Add(name string) {
+	if t.Count++; t.Count <= MaxNamesShown {
+		t.Names = append(t.Names, name)
+	}
+}
+
+// String names a few for a sentence, such as "p1, p2, p3, p4, p5 and 7 more".
+func (t Tally) String() string {
+	const inASentence = 5
+	named := t.Names[:min(len(t.Names), inASentence)]
+	if more := t.Count - len(named); more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(named, ", "), more)
+	}
+	return strings.Join(named, ", ")
 }
 
 // HandoffTally is a [Tally] of the partitions that are being handed off, oldest first.

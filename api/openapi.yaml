@@ -81,6 +81,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/owner"
         - $ref: "#/components/parameters/unassigned"
+        - $ref: "#/components/parameters/partitionHealth"
         - $ref: "#/components/parameters/prefix"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
@@ -255,6 +256,7 @@ paths:
       summary: List the registered servers and the other owners
       x-role: read
       parameters:
+        - $ref: "#/components/parameters/serverHealth"
         - $ref: "#/components/parameters/consistency"
         - $ref: "#/components/parameters/min_revision"
         - $ref: "#/components/parameters/timeout"
@@ -280,6 +282,7 @@ paths:
       summary: Register a server, or change its settings
       x-role: write
       parameters:
+        - $ref: "#/components/parameters/ifRegistered"
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/Idempotency-Key"
         - $ref: "#/components/parameters/timeout"
@@ -443,6 +446,32 @@ paths:
         - $ref: "#/components/parameters/timeout"
       responses:
         "200": {$ref: "#/components/responses/Load"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/health:
+    get:
+      operationId: getHealth
+      summary: Say what is amiss in the map
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/Health"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/handoffs:
+    get:
+      operationId: listHandoffs
+      summary: List the running handoffs, oldest first
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/handoffLimit"
+        - $ref: "#/components/parameters/handoffAfter"
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/HandoffList"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/autopilot:
     get:
@@ -639,6 +668,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/owner"
         - $ref: "#/components/parameters/unassigned"
+        - $ref: "#/components/parameters/partitionHealth"
         - $ref: "#/components/parameters/prefix"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
@@ -834,6 +864,7 @@ paths:
       summary: List the registered servers and the other owners
       x-role: read
       parameters:
+        - $ref: "#/components/parameters/serverHealth"
         - $ref: "#/components/parameters/consistency"
         - $ref: "#/components/parameters/min_revision"
         - $ref: "#/components/parameters/timeout"
@@ -860,6 +891,7 @@ paths:
       summary: Register a server, or change its settings
       x-role: write
       parameters:
+        - $ref: "#/components/parameters/ifRegistered"
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/Idempotency-Key"
         - $ref: "#/components/parameters/timeout"
@@ -1034,6 +1066,36 @@ paths:
         - $ref: "#/components/parameters/timeout"
       responses:
         "200": {$ref: "#/components/responses/Load"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/maps/{map}/health:
+    parameters:
+      - $ref: "#/components/parameters/map"
+    get:
+      operationId: getHealthInMap
+      summary: Say what is amiss in the map
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/Health"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/maps/{map}/handoffs:
+    parameters:
+      - $ref: "#/components/parameters/map"
+    get:
+      operationId: listHandoffsInMap
+      summary: List the running handoffs, oldest first
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/handoffLimit"
+        - $ref: "#/components/parameters/handoffAfter"
+        - $ref: "#/components/parameters/consistency"
+        - $ref: "#/components/parameters/min_revision"
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/HandoffList"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/maps/{map}/autopilot:
     parameters:
@@ -1600,6 +1662,30 @@ components:
       description: How long to wait for a lock that is held; at most 1h.
       schema: {type: string, example: 30s}
 
+    partitionHealth:
+      name: health
+      in: query
+      description: Only the partitions behind that figure of the map's health. Not with at, from or to.
+      schema: {type: string, enum: [unowned, dead_owner, short_of_copies, rules_broken, handoffs]}
+    serverHealth:
+      name: health
+      in: query
+      description: Only the servers behind that figure of the map's health.
+      schema: {type: string, enum: [dead_servers]}
+    ifRegistered:
+      name: If-Match
+      in: header
+      description: Change the server only if it is registered. It needs level 2.
+      schema: {type: string, enum: ["*"]}
+    handoffLimit:
+      name: limit
+      in: query
+      schema: {type: integer, minimum: 1, maximum: 10000, default: 100}
+    handoffAfter:
+      name: after
+      in: query
+      description: The "next" of the page before.
+      schema: {type: string}
   requestBodies:
     UndoRequest:
       required: true
@@ -1775,6 +1861,20 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Undone"}
+    Health:
+      description: The map's health.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Health"}
+    HandoffList:
+      description: A page of running handoffs.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/HandoffList"}
     RouterList:
       description: The routers.
       headers:
@@ -2074,6 +2174,10 @@ components:
           description: What a dry run would change. Its revision is the one that it was tried on.
           type: array
           items: {$ref: "#/components/schemas/RecordDiff"}
+        warnings:
+          description: Of a dry run, the new owners that are unlikely to serve.
+          type: array
+          items: {$ref: "#/components/schemas/Warning"}
         results:
           description: One for each change of a batch that is not atomic.
           type: array
@@ -2563,6 +2667,64 @@ components:
       properties:
         revision: {$ref: "#/components/schemas/Revision"}
         ttl: {type: string, example: 30s}
+    Tally:
+      type: object
+      required: [count, names]
+      properties:
+        count: {type: integer}
+        names: {description: The first ten., type: array, items: {$ref: "#/components/schemas/Name"}}
+    Health:
+      type: object
+      required: [map, revision, healthy, unowned, dead_owner, short_of_copies, rules_broken, dead_servers, handoffs, findings]
+      properties:
+        map: {$ref: "#/components/schemas/Name"}
+        revision: {$ref: "#/components/schemas/Revision"}
+        healthy: {type: boolean, description: There are no findings.}
+        unowned: {$ref: "#/components/schemas/Tally"}
+        dead_owner: {$ref: "#/components/schemas/Tally"}
+        short_of_copies: {$ref: "#/components/schemas/Tally"}
+        rules_broken: {$ref: "#/components/schemas/Tally"}
+        dead_servers: {$ref: "#/components/schemas/Tally"}
+        handoffs:
+          type: object
+          required: [count, names, oldest_age, stuck]
+          properties:
+            count: {type: integer}
+            names: {description: The ten oldest., type: array, items: {$ref: "#/components/schemas/Name"}}
+            oldest_age: {type: string}
+            stuck: {type: integer}
+        failover_paused: {type: boolean}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    Finding:
+      type: object
+      required: [code, severity, message, remedy]
+      properties:
+        code: {type: string, example: dead_owner}
+        severity: {type: string, enum: [critical, warning]}
+        map: {$ref: "#/components/schemas/Name"}
+        node: {$ref: "#/components/schemas/Name"}
+        message: {type: string}
+        remedy: {type: string}
+    HandoffList:
+      type: object
+      required: [revision, handoffs]
+      properties:
+        revision: {$ref: "#/components/schemas/Revision"}
+        handoffs:
+          type: array
+          items:
+            type: object
+            required: [partition, owner, id, to, phase, age, timeout, stuck]
+            properties:
+              partition: {$ref: "#/components/schemas/Name"}
+              owner: {type: string, nullable: true}
+              id: {$ref: "#/components/schemas/Revision"}
+              to: {$ref: "#/components/schemas/Name"}
+              phase: {type: string, enum: [preparing, releasing]}
+              age: {type: string}
+              timeout: {type: string}
+              stuck: {type: boolean, description: "It has run for half of its timeout, or for an hour."}
+        next: {type: string}
     RouterList:
       type: object
       required: [revision, routers]

@@ -6,11 +6,16 @@ import (
 	"time"
 
 	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/internal/level"
 	"github.com/partmap/partmap/partitionmap"
 )
 
-// maxBackups bounds those under way, each of which keeps the files of its moment.
-const maxBackups = 2
+const (
+	// maxBackups bounds those under way, each of which keeps the files of its moment.
+	maxBackups = 2
+	// noteBackupWait is short, since a backup of a node without a majority is whole even if it cannot be noted.
+	noteBackupWait = 2 * time.Second
+)
 
 // Backup writes the whole state, at one revision, to what start returns. A view
 // of the store stays open meanwhile, so that writer must bound its own waits.
@@ -46,5 +51,14 @@ func (c *Catalog) backUp(ctx context.Context, read Read, write func(*partitionma
 	default:
 		return AsOf{}, api.Errorf(api.Overloaded, "this node is sending %d backups, which is the limit; try another node, or again later", maxBackups)
 	}
-	return c.read(ctx, read, write)
+	asOf, err := c.read(ctx, read, write)
+	if err == nil && c.Level() >= level.Health {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), noteBackupWait)
+		defer cancel()
+		c.replica.Chore(ctx, partitionmap.NoteBackup{})
+	}
+	return asOf, err
 }
+
+// LastBackup returns when any node last sent a whole backup, or the zero time. The first level does not note that.
+func (c *Catalog) LastBackup() time.Time { return c.replica.Store.LastBackup() }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"strings"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/internal/level"
@@ -16,6 +15,12 @@ import (
 func (c *Catalog) PutServer(ctx context.Context, write Write, name string, settings api.ServerSettings) (server *api.Server, created bool, asOf AsOf, err error) {
 	result, asOf, err := c.write(ctx, write, partitionmap.PutServer{Map: write.Map, Server: name, Settings: settings, Reason: write.Reason})
 	return result.Server, result.Created, asOf, err
+}
+
+// UpdateServer changes the settings of a server only if it is registered.
+func (c *Catalog) UpdateServer(ctx context.Context, write Write, name string, settings api.ServerSettings) (*api.Server, AsOf, error) {
+	result, asOf, err := c.write(ctx, write, partitionmap.PutServer{Map: write.Map, Server: name, Settings: settings, Reason: write.Reason, IfRegistered: true})
+	return result.Server, asOf, err
 }
 
 // DeleteServer forgets a server that owns nothing.
@@ -71,21 +76,17 @@ func (c *Catalog) withLevel(lease *api.Lease) *api.Lease {
 
 // ServerWarnings returns what is amiss in a map's list of servers.
 func ServerWarnings(servers []api.Server) (warnings []api.Warning) {
-	const maxNamed = 5
-	var dead []string
+	var dead api.Tally
 	holdings := make([]placement.Holding, len(servers))
 	for i, s := range servers {
 		holdings[i] = placement.Holding{Server: s.ServerRecord, Owned: s.Partitions, Standbys: s.Standbys}
 		if s.Dead() && s.Partitions > 0 {
-			dead = append(dead, s.Name)
+			dead.Add(s.Name)
 		}
 	}
-	if more := len(dead) - maxNamed; more > 0 {
-		dead = append(dead[:maxNamed], fmt.Sprintf("and %d more", more))
-	}
-	if len(dead) > 0 {
+	if dead.Count > 0 {
 		warnings = append(warnings, api.Warning{Code: api.DeadOwners, Message: fmt.Sprintf(
-			"nobody serves the partitions of servers whose leases have ended: %s; start them, or drain them", strings.Join(dead, ", "))})
+			"nobody serves the partitions of servers whose leases have ended: %v; start them, or drain them", dead)})
 	}
 	return append(warnings, placement.UnevenCopies(holdings)...)
 }

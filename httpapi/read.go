@@ -91,6 +91,9 @@ func (c *call) locate() error {
 func (c *call) listPartitions() error {
 	limit, _ := c.numberParam("limit", 1, math.MaxInt32)
 	filter := catalog.Filter{Limit: int(limit), Prefix: c.boundParam("prefix"), Span: c.spanParams()}
+	if filter.Trouble = c.healthParam(api.Trouble.CheckOfPartitions); filter.Trouble != "" && (filter.Span != nil || c.query.Has("at")) {
+		c.refuse("health is judged now, and listed by name; leave out at, from and to")
+	}
 	if filter.Span == nil {
 		filter.After = c.boundParam("after")
 	}

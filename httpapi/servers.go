@@ -2,18 +2,24 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/catalog"
 )
 
 func (c *call) listServers() error {
+	trouble := c.healthParam(api.Trouble.CheckOfServers)
 	read, err := c.read()
 	if err != nil {
 		return err
 	}
 	servers, asOf, err := c.catalog.Servers(c.r.Context(), read)
-	return reply(c, http.StatusOK, api.ServerList{Revision: asOf.Value, Servers: servers, Warnings: catalog.ServerWarnings(servers)}, asOf, err)
+	list := api.ServerList{Revision: asOf.Value, Servers: servers, Warnings: catalog.ServerWarnings(servers)}
+	if trouble == api.TroubleDeadServers {
+		list.Servers = slices.DeleteFunc(servers, func(s api.Server) bool { return !s.Dead() })
+	}
+	return reply(c, http.StatusOK, list, asOf, err)
 }
 
 func (c *call) getServer() error {
@@ -29,9 +35,17 @@ func (c *call) getServer() error {
 func (c *call) putServer() error {
 	name := c.pathName("server", "")
 	settings := optional[api.ServerSettings](c, `{"address":"10.0.0.4:9000","zone":"z1","weight":2}`)
+	match, ifRegistered := c.header("If-Match")
+	if ifRegistered && match != "*" || c.r.Header["If-None-Match"] != nil {
+		c.refuse("a server has no ETag; its one condition is If-Match: *, for one that must be registered already")
+	}
 	write, err := c.writeWithReason()
 	if err != nil {
 		return err
+	}
+	if ifRegistered {
+		server, asOf, err := c.catalog.UpdateServer(c.r.Context(), write, name, settings)
+		return reply(c, http.StatusOK, server, asOf, err)
 	}
 	server, created, asOf, err := c.catalog.PutServer(c.r.Context(), write, name, settings)
 	return reply(c, statusOfPut(created), server, asOf, err)

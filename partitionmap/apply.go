@@ -60,6 +60,8 @@ type applier struct {
 	command Command
 	// settling is the map whose failover is decided again once the command is done.
 	settling *mapState
+	// whereabouts has the servers that inspection has read.
+	whereabouts map[inMap]api.ServerRecord
 
 	// Buffers, reused from one write to the next.
 	key     []byte

@@ -139,14 +139,14 @@ func (r *restorer) receive(key, value []byte) error {
 		if r.unfinished = g.jobs > 0; r.unfinished {
 			return r.staged.receive(key, value)
 		}
-		codeGlobals(c, &globals{level: level.Newest, upgraded: r.revision, revision: r.revision, restored: r.revision, history: g.history, unindexed: g.unindexed, clock: g.clock, listings: g.listings})
+		codeGlobals(c, &globals{level: level.Newest, upgraded: r.revision, revision: r.revision, restored: r.revision, history: g.history, unindexed: g.unindexed, clock: g.clock, listings: g.listings, inspecting: true})
 	case keys.MapSpace:
 		m, err := engine.Decode(key, string(value), codeMapState)
 		if err != nil {
 			return err
 		}
 		m.Revision, m.FailoverPaused, m.peak, m.holder, m.expiryWaits = r.revision, false, 0, "", false
-		m.charged, m.gathered = 0, 0
+		m.charged, m.gathered, m.inspection = 0, 0, inspection{underWay: m.mayHaveMarks()}
 		codeMapState(c, m)
 	case keys.RouterSpace:
 		router, err := engine.Decode(key, string(value), codeRouter)
@@ -185,7 +185,7 @@ func (r *restorer) receiveOfMap(key, value []byte) error {
 			s.Leaving, s.inGrace, s.backedOff, s.timeouts = false, false, false, 0
 		}
 		codeServer(c, s)
-	case keys.ChargeSection, keys.HandoffSection, keys.TargetSection, keys.IncomingSection, keys.StagedSection:
+	case keys.ChargeSection, keys.HandoffSection, keys.TargetSection, keys.IncomingSection, keys.InspectedSection, keys.StagedSection:
 		return nil
 	default:
 		return r.staged.receive(key, value)

@@ -29,6 +29,10 @@ func (c claim) key(id keys.MapID) []byte {
 	return append(id.IndexPrefix(nil, section, c.server), c.group...)
 }
 
+func (c claim) crowdedKey(id keys.MapID) []byte {
+	return append(id.IndexPrefix(nil, keys.CrowdedSection, c.server), c.group...)
+}
+
 // tally is how many partitions make a claim, and the sum of their sizes if it is for room.
 type tally struct {
 	count int
@@ -101,6 +105,14 @@ func (a *applier) writeClaims(m *mapState, stored, next *api.Record) (err error)
 		} else {
 			codeTally(a.scratch.Reset(), &sum)
 			a.set(key, a.scratch.Bytes())
+		}
+		// Health finds the groups that are not apart without reading all the others.
+		if wasCrowded := sum.count-change.count > 1; c.group != "" && !c.incoming && wasCrowded != (sum.count > 1) {
+			if wasCrowded {
+				a.delete(c.crowdedKey(m.id))
+			} else {
+				a.set(c.crowdedKey(m.id), nil)
+			}
 		}
 	}
 	eachClaim(next, +1, add)

@@ -82,6 +82,8 @@ var kinds = []kind{
 	40: {ListRouter{}, level.Routers},
 	41: {UnlistRouter{}, level.Routers},
 	42: {DoubtRouters{}, level.Routers},
+	43: {Inspect{}, level.Health},
+	44: {NoteBackup{}, level.Health},
 }
 
 // codeOperation writes an operation after its kind's number, or reads one if given nil.

@@ -50,7 +50,7 @@ func (a *applier) replace(m *mapState, partition string, stored, next *api.Recor
 	if err := a.addToJournal(m, partition, stored, next); err != nil {
 		return err
 	}
-	if err := cmp.Or(a.writeClaims(m, stored, next), a.noteHomes(m, stored, next)); err != nil {
+	if err := cmp.Or(a.writeClaims(m, stored, next), a.noteHomes(m, stored, next), a.inspect(m, partition, stored, next)); err != nil {
 		return err
 	}
 	a.indexRange(m, stored, next)
@@ -87,6 +87,9 @@ func (a *applier) reindex(m *mapState, r, other *api.Record, sign int) error {
 		if !slices.Contains(standbysOf(other), standby) {
 			mark(m.id.IndexPrefix(a.key, keys.StandbySection, standby))
 		}
+	}
+	if r.Apart != "" && r.Owner != "" && (ownerOf(other) != r.Owner || other.Apart != r.Apart) {
+		mark(m.id.GroupPrefix(a.key, r.Owner, r.Apart))
 	}
 	m.everInSync = m.everInSync || len(r.InSync) > 0 && a.level >= level.SafePlans
 	if h := r.Handoff; h != nil && h.ID != handoffOf(other).ID {

@@ -29,24 +29,33 @@ func (a *applier) writeCounts(moves []journal.Transfer) error {
 	for _, owner := range slices.SortedFunc(maps.Keys(gained), func(x, y inMap) int {
 		return cmp.Or(cmp.Compare(x.mapID, y.mapID), cmp.Compare(x.name, y.name))
 	}) {
-		count, err := a.storedCount(owner.mapID, owner.name)
-		if err != nil {
+		a.key = owner.mapID.Named(a.key, keys.CountSection, owner.name)
+		if err := a.addToCount(a.key, gained[owner]); err != nil {
 			return err
 		}
-		a.key = owner.mapID.Named(a.key, keys.CountSection, owner.name)
-		if count += gained[owner]; count == 0 {
-			a.delete(a.key)
-			continue
-		}
-		a.scratch.Reset().Int(&count)
-		a.set(a.key, a.scratch.Bytes())
 	}
 	return nil
 }
 
+// addToCount keeps no key for a count of 0.
+func (a *applier) addToCount(key []byte, change int) error {
+	count, err := a.readCount(key)
+	if count += change; count == 0 {
+		a.delete(key)
+	} else {
+		a.scratch.Reset().Int(&count)
+		a.set(key, a.scratch.Bytes())
+	}
+	return err
+}
+
 func (a *applier) storedCount(id keys.MapID, server string) (int, error) {
 	a.key = id.Named(a.key, keys.CountSection, server)
-	count, err := engine.Read(a.source, a.key, (*codec.Coder).Int)
+	return a.readCount(a.key)
+}
+
+func (a *applier) readCount(key []byte) (int, error) {
+	count, err := engine.Read(a.source, key, (*codec.Coder).Int)
 	if count == nil {
 		return 0, err
 	}
@@ -88,14 +97,11 @@ func (m *MapView) counts(only string) (map[string]int, error) {
 	if err := m.view.scan(prefix, countInto(counts)); err != nil {
 		return nil, err
 	}
-	err := m.view.use(func() error {
-		return m.view.globals.unindexed.Each(m.view.it, func(t journal.Transfer) {
-			if t.MapID == m.state.id {
-				counts[t.From]--
-				counts[t.To]++
-			}
-		})
-	})
+	unindexed, err := m.unindexed()
+	for _, t := range unindexed {
+		counts[t.From]--
+		counts[t.To]++
+	}
 	maps.DeleteFunc(counts, func(owner string, count int) bool { return owner == "" || count == 0 || cmp.Or(only, owner) != owner })
 	return counts, err
 }

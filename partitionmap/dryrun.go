@@ -1,6 +1,10 @@
 package partitionmap
 
-import "github.com/partmap/partmap/api"
+import (
+	"fmt"
+
+	"github.com/partmap/partmap/api"
+)
 
 // Try answers as the batch would if it were applied to the view, and changes
 // nothing. The result has the view's revision, and says what would differ.
@@ -14,7 +18,50 @@ func (v *View) Try(op WriteBatch) (result *api.BatchResult, err error) {
 		result.Changed = len(result.Diff)
 		return nil
 	})
+	if err == nil {
+		result.Warnings, err = v.warnOfOwners(op.Map, result.Diff)
+	}
 	return result, err
+}
+
+// warnOfOwners judges the servers that would gain a partition.
+func (v *View) warnOfOwners(mapName string, diff []api.RecordDiff) (warnings []api.Warning, err error) {
+	m, err := v.Map(mapName)
+	if err != nil {
+		return nil, err
+	}
+	owners, err := m.counts("")
+	var dead, draining, cordoned, unknown api.Tally
+	judged := map[string]bool{"": true}
+	for i := 0; i < len(diff) && err == nil; i++ {
+		name := ownerOf(diff[i].After)
+		if judged[name] || name == ownerOf(diff[i].Before) {
+			continue
+		}
+		var s api.ServerRecord
+		judged[name] = true
+		switch s, err = m.ServerRecord(name); {
+		case s.Dead():
+			dead.Add(name)
+		case s.StateInForce() == api.Draining:
+			draining.Add(name)
+		case s.State == api.Cordoned:
+			cordoned.Add(name)
+		// In a map that knows no server yet, every name is new.
+		case !s.Registered && (m.state.servers > 0 || len(owners) > 0 && owners[name] == 0):
+			unknown.Add(name)
+		}
+	}
+	warn := func(about api.Tally, message string) {
+		if about.Count > 0 {
+			warnings = append(warnings, api.Warning{Code: api.UnfitOwner, Message: fmt.Sprintf(message, about)})
+		}
+	}
+	warn(dead, "%v: dead, so nobody would serve what goes there; start it first, or choose a live server")
+	warn(draining, "%v: draining, so the next plan would empty it again; make it active, or choose another server")
+	warn(cordoned, "%v: cordoned, and meant to get nothing new; make it active, or choose another server")
+	warn(unknown, "%v: not a registered server of this map; check the spelling, or register it")
+	return warnings, err
 }
 
 func (d *draft) diff() []api.RecordDiff {

@@ -19,6 +19,7 @@ import (
 var notEncoded = map[string]string{
 	"Batch.DryRun":         "a dry run never enters the log",
 	"BatchResult.Diff":     "only a dry run has one",
+	"BatchResult.Warnings": "only a dry run has them",
 	"BatchResult.Revision": "it is the Result's",
 	"Lease.Level":          "the node that answers adds it",
 	"Record.Address":       "it is looked up when a key is located",

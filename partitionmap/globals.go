@@ -48,6 +48,11 @@ type globals struct {
 	clock, pastFrom int64
 	// listings counts all the times that a router has been listed.
 	listings uint64
+	// inspecting is false while no map's inspection is under way, and none is before the map inspectFrom.
+	inspecting  bool
+	inspectFrom string
+	// lastBackup is in Unix microseconds, or 0.
+	lastBackup int64
 	// ahead is how many commands past the position have been applied: see [Store.Apply].
 	ahead int
 }
@@ -85,6 +90,9 @@ func codeGlobals(c *codec.Coder, g *globals) {
 	codec.AddedNumber(&more, level.Past, &g.clock)
 	codec.AddedNumber(&more, level.Past, &g.pastFrom)
 	codec.AddedNumber(&more, level.Routers, &g.listings)
+	more.Flag(level.Health, &g.inspecting)
+	more.String(level.Health, &g.inspectFrom)
+	codec.AddedNumber(&more, level.Health, &g.lastBackup)
 }
 
 func decodeGlobals(value string) (*globals, error) {

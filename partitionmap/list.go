@@ -23,6 +23,8 @@ type Filter struct {
 	After string
 	// Span, unless nil, picks the ranges that overlap it, in key order and not in natural order. After is then unused.
 	Span *api.Span
+	// Trouble, unless empty, picks those that have it now. It does not go with Span, nor with the past.
+	Trouble api.Trouble
 	// Limit is 0 for all. Ask for one more to learn whether a page is the last.
 	Limit int
 }
@@ -31,6 +33,9 @@ type Filter struct {
 func (m *MapView) List(filter Filter) iter.Seq2[api.Record, error] {
 	if filter.Span != nil {
 		return listRanges(m, &m.state.Map, filter)
+	}
+	if filter.Trouble != "" {
+		return m.listTroubled(filter)
 	}
 	return func(yield func(api.Record, error) bool) {
 		recent, err := m.recentMoves(string(filter.Owner.Value))

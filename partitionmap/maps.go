@@ -22,6 +22,9 @@ type mapState struct {
 	sizeSum int64
 	// everLimited is false while no server can have a pool or a capacity.
 	everLimited bool
+	// everConfined is false while no partition can have zones or a pool.
+	everConfined bool
+	inspection   inspection
 	// ruledOut says that a rule has kept failover from moving something, so that any change may let it.
 	ruledOut bool
 	// everDeleted is false while no partition can have a deletedKey.
@@ -86,6 +89,11 @@ func codeMapState(c *codec.Coder, m *mapState) {
 	codec.AddedNumber(&more, level.Autopilot, &m.gathered)
 	codec.AddedNumber(&more, level.Ranges, &m.firstRanges)
 	codec.AddedNumber(&more, level.Routers, &m.routers)
+	more.Flag(level.Health, &m.everConfined)
+	more.Flag(level.Health, &m.inspection.underWay)
+	more.String(level.Health, &m.inspection.upTo)
+	codec.AddedNumber(&more, level.Health, &m.inspection.short)
+	codec.AddedNumber(&more, level.Health, &m.inspection.misplaced)
 }
 
 func readMap(from engine.Source, name string) (*mapState, error) {
@@ -260,8 +268,11 @@ func valueOr[T any](field api.Optional[T], kept T) T {
 }
 
 func (a *applier) setSettings(m *mapState, next api.Map) error {
-	before := m.Policy
+	before := m.Map
 	m.Map = next
+	if m.Standbys != before.Standbys || m.Standbys > 0 && m.Failover != before.Failover {
+		a.inspectAgain(m)
+	}
 	if a.listPiloted(m, before.Autopilot); m.Grace != before.Grace {
 		return a.adjustGraces(m)
 	}

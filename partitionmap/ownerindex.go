@@ -122,6 +122,20 @@ func (m *MapView) recentMoves(server string) (recentMoves, error) {
 	})
 }
 
+// unindexed returns the map's part of the tail, oldest first. A view reads that once for all its maps.
+func (m *MapView) unindexed() (moves []journal.Transfer, err error) {
+	v := m.view
+	err = v.use(func() (err error) {
+		if v.unindexed == nil {
+			v.unindexed = map[keys.MapID][]journal.Transfer{}
+			err = v.globals.unindexed.Each(v.it, func(t journal.Transfer) { v.unindexed[t.MapID] = append(v.unindexed[t.MapID], t) })
+		}
+		moves = v.unindexed[m.state.id]
+		return err
+	})
+	return moves, err
+}
+
 // withGained merges the gained partitions that pass the filter into a list from the index.
 func (m *MapView) withGained(indexed iter.Seq2[api.Record, error], recent recentMoves, filter Filter, yield func(api.Record, error) bool) {
 	var gained []string

@@ -176,6 +176,9 @@ func checkBookkeeping(t *testing.T, n node) {
 			for _, standby := range r.Standbys {
 				index(id.IndexPrefix(nil, keys.StandbySection, standby))
 			}
+			if r.Apart != "" && r.Owner != "" {
+				index(id.GroupPrefix(nil, r.Owner, r.Apart))
+			}
 			if h := r.Handoff; h != nil {
 				index(id.IndexPrefix(nil, keys.TargetSection, h.To))
 				index(id.HandoffPrefix(nil, h.ID))
@@ -191,7 +194,11 @@ func checkBookkeeping(t *testing.T, n node) {
 			var value codec.Coder
 			codeTally(&value, &sum)
 			want[string(c.key(id))] = string(value.Bytes())
+			if c.group != "" && !c.incoming && sum.count > 1 {
+				want[string(c.crowdedKey(id))] = ""
+			}
 		}
+		checkHealth(t, m)
 		counted, err := m.counts("")
 		ok(t, err)
 		equal(t, counted, counts)
@@ -204,7 +211,7 @@ func checkBookkeeping(t *testing.T, n node) {
 		}
 	}
 	ok(t, v.eachPair("p", "q", func(key, value []byte) error {
-		if section := keys.SectionOf(key); !slices.Contains([]byte{keys.RecordSection, keys.ServerSection, keys.DeletedSection, keys.CountSection, keys.ChargeSection, keys.HomeSection, keys.MilestoneSection, keys.ReplacedSection}, section) {
+		if section := keys.SectionOf(key); !slices.Contains([]byte{keys.RecordSection, keys.ServerSection, keys.DeletedSection, keys.CountSection, keys.ChargeSection, keys.HomeSection, keys.InspectedSection, keys.MilestoneSection, keys.ReplacedSection}, section) {
 			got[string(key)] = string(value)
 		}
 		return nil

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"strings"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/internal/partitionmap/engine"
@@ -58,7 +57,7 @@ func (l *lister) stepRanges(in finder) error {
 		if err != nil {
 			return err
 		}
-		if f := l.filter; (!f.Owner.Set || string(f.Owner.Value) == r.Owner) && strings.HasPrefix(r.Partition, f.Prefix) {
+		if l.filter.passes(r) {
 			l.found, l.listed = append(l.found, *r), l.listed+1
 		}
 		size += max(recordBytes(r), stepBytes/stepKeys)

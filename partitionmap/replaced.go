@@ -53,6 +53,9 @@ func (a *applier) changeServer(m *mapState, s server) (api.ServerChange, error) 
 		if err != nil {
 			return api.ServerChange{}, err
 		}
+		if err := a.noticeServer(m, stored, s); err != nil {
+			return api.ServerChange{}, err
+		}
 		if a.scratch.Reset(); stored.Registered {
 			a.scratch.Server(&stored.ServerRecord)
 		}

@@ -17,6 +17,8 @@ type PutServer struct {
 	Map, Server string
 	Settings    api.ServerSettings
 	Reason      string
+	// IfRegistered refuses to register it.
+	IfRegistered bool
 }
 
 // DeleteServer removes a server that owns nothing. Its lease ends, handoffs to
@@ -125,6 +127,7 @@ func (op PutServer) code(c *codec.Coder) Operation {
 	c.ServerSettings(&op.Settings)
 	more := c.Tail()
 	more.String(level.Past, &op.Reason)
+	more.Flag(level.Health, &op.IfRegistered)
 	return op
 }
 
@@ -135,6 +138,9 @@ func (op PutServer) apply(a *applier) (Result, error) {
 	m, stored, err := a.openServer(op.Map, op.Server)
 	if err != nil {
 		return Result{}, err
+	}
+	if op.IfRegistered && !stored.Registered {
+		return Result{}, api.Errorf(api.ConditionFailed, "nothing was changed, because %s is not a registered server of map %s; it may have been removed, so list the servers again", op.Server, m.Name)
 	}
 	s, set := stored, op.Settings
 	s.Address, s.Zone = valueOr(set.Address, s.Address), valueOr(set.Zone, s.Zone)
@@ -148,7 +154,6 @@ func (op PutServer) apply(a *applier) (Result, error) {
 	e := a.newEdit(m)
 	if s != stored {
 		e.putServer(s)
-		m.everLimited = m.everLimited || s.Pool != "" || s.Capacity > 0
 	}
 	if s.State != stored.State && s.live() {
 		a.settleNext(m)

@@ -235,6 +235,8 @@ func (s *Store) Cleanup(keepHistory uint64) Operation {
 		return Trim{Keep: keepHistory}
 	case sweep:
 		return Sweep{}
+	case g.inspecting:
+		return Inspect{}
 	default:
 		return nil
 	}

@@ -97,7 +97,6 @@ func (a *applier) publishSettings(d *draft, servers []api.ServerRecord, settings
 		if s.ServerRecord = next; s.Registered {
 			m.servers++
 		}
-		m.everLimited = m.everLimited || s.Pool != "" || s.Capacity > 0
 		change, err := a.changeServer(m, s)
 		if err != nil {
 			return err

@@ -44,6 +44,12 @@ func (op Upgrade) apply(a *applier) (Result, error) {
 		if codeMapState(c, &m); m.servers > 0 {
 			failure = cmp.Or(failure, a.settleLater(&m))
 		}
+		if m.mayHaveMarks() {
+			opened, err := a.openBusyMap(m.Name)
+			if failure = cmp.Or(failure, err); err == nil {
+				a.inspectAgain(opened)
+			}
+		}
 	})
 	return Result{}, cmp.Or(err, failure)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/internal/partitionmap/codec"
 	"github.com/partmap/partmap/internal/partitionmap/engine"
+	"github.com/partmap/partmap/internal/partitionmap/journal"
 	"github.com/partmap/partmap/internal/partitionmap/keys"
 )
 
@@ -36,6 +37,8 @@ type View struct {
 	key []byte
 	// pending, in a capture, is what Apply had yet to commit.
 	pending *pebble.Batch
+	// unindexed is nil until it is first asked for.
+	unindexed map[keys.MapID][]journal.Transfer
 }
 
 // View returns the present state. The caller closes it.

@@ -75,4 +75,7 @@ const (
 	Past Level = 2
 	// Routers are listed while they report which revision they route by.
 	Routers Level = 2
+	// Health marks the partitions that lack standbys or break a rule, and notes the last backup.
+	// With it comes the change of a server on condition that it is registered.
+	Health Level = 2
 )

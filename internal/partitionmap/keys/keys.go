@@ -16,16 +16,19 @@
 //	l HASH                   a Lease, by the hash of its id
 //	m NAME                   a map's settings and size
 //	n NAME                   nothing: that map's autopilot is on
+//	p MAP a SERVER 0x00 GROUP 0x00 NAME  nothing: the index by owner and group
 //	p MAP b SERVER 0x00 NAME nothing: the index by standby
 //	p MAP c NAME             how many partitions a server owns (*)
 //	p MAP d NAME             the revision that deleted a partition, while history has it
 //	p MAP e NAME             what one revision has charged to the autopilot's budget
 //	p MAP f SERVER 0x00 GROUP  what partitions claim of a server: a group's place, or with no GROUP room
+//	p MAP g SERVER 0x00 GROUP  nothing: that server owns several of the group
 //	p MAP h ID NAME          nothing: the index by handoff
 //	p MAP i SERVER 0x00 GROUP  the same claims, of handoffs to it
 //	p MAP k START            the name of the range that starts there
 //	p MAP l NAME             the servers that a partition had to leave
 //	p MAP o OWNER 0x00 NAME  nothing: the index by owner (*)
+//	p MAP q KIND NAME        what inspection has found: see [MapID.Inspected]
 //	p MAP r NAME             a record
 //	p MAP s NAME             a registered server
 //	p MAP t SERVER 0x00 NAME nothing: the index by a handoff's target
@@ -74,16 +77,19 @@ const (
 
 // The sections of a map, after its MAP.
 const (
+	GroupSection     = 'a'
 	StandbySection   = 'b'
 	CountSection     = 'c'
 	DeletedSection   = 'd'
 	ChargeSection    = 'e'
 	ClaimSection     = 'f'
+	CrowdedSection   = 'g'
 	HandoffSection   = 'h'
 	IncomingSection  = 'i'
 	RangeSection     = 'k'
 	HomeSection      = 'l'
 	OwnerSection     = 'o'
+	InspectedSection = 'q'
 	RecordSection    = 'r'
 	ServerSection    = 's'
 	TargetSection    = 't'
@@ -161,6 +167,32 @@ func (id MapID) IndexPrefix(key []byte, section byte, server string) []byte {
 // HandoffPrefix precedes the partitions of one handoff.
 func (id MapID) HandoffPrefix(key []byte, handoff api.Revision) []byte {
 	return appendOrdered(append(id.Prefix(key), HandoffSection), handoff)
+}
+
+// HandoffOf returns the handoff of a key in the index by handoff.
+func HandoffOf(key []byte) (id api.Revision) {
+	number := key[3+int(key[1]):]
+	for _, b := range number[1 : 1+number[0]] {
+		id = id<<8 | api.Revision(b)
+	}
+	return id
+}
+
+// GroupPrefix precedes the partitions of one group that a server owns.
+func (id MapID) GroupPrefix(key []byte, server, group string) []byte {
+	return append(append(id.IndexPrefix(key, GroupSection, server), group...), 0)
+}
+
+// The kinds of what inspection finds.
+const (
+	StandbyCounts = 'c' // by server: how many partitions it stands by for
+	Misplaced     = 'm' // by partition, with no value: a copy is in the wrong pool or zone
+	Short         = 's' // by partition, with no value: it lists too few standbys
+)
+
+// Inspected precedes the names of one of those kinds.
+func (id MapID) Inspected(key []byte, kind byte) []byte {
+	return append(id.Prefix(key), InspectedSection, kind)
 }
 
 // Named is the key of a name in a section.
