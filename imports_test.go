@@ -70,6 +70,7 @@ var mayImport = map[string][]string{
 	"internal/catalog/watch":     {"api", "internal/catalog/replica", "partitionmap", "raftnode"},
 
 	"internal/cli/carry":     {"api", "client", "internal/cli/output", "internal/cli/supervise", "internal/pace"},
+	"internal/cli/contexts":  {"api"},
 	"internal/cli/planfile":  {"api"},
 	"internal/cli/join":      {"api", "client", "config", "server"},
 	"internal/cli/output":    {"api"},

@@ -16,6 +16,7 @@ import (
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/config"
+	"github.com/partmap/partmap/internal/cli/contexts"
 	"github.com/partmap/partmap/internal/sidecar/agent"
 	"github.com/partmap/partmap/internal/sidecar/relay"
 )
@@ -37,7 +38,7 @@ func newAgentCommand() *cobra.Command {
 	}
 	settings, flags := agent.Config{Timeouts: agent.DefaultTimeouts()}, cmd.Flags()
 	server, timeouts := &settings.Server, &settings.Timeouts
-	flags.StringVar(&server.Name, "name", "", "the `NAME` of this server")
+	flags.StringVar(&server.Name, "name", "", "the name of this `SERVER`")
 	advertise := flags.String("advertise", "", "the `HOST:PORT` at which proxies reach it (default: from --listen)")
 	flags.StringVar(&server.Zone, "zone", "", "the server's `ZONE`")
 	flags.Float64Var(&server.Weight, "weight", 0, "the server's `WEIGHT` (default: as registered, or 1)")
@@ -63,7 +64,7 @@ func newAgentCommand() *cobra.Command {
 				return usageError{err}
 			}
 			settings.Command = exec.Command(args[0], args[1:]...)
-			settings.Command.Stdout, settings.Command.Stderr, settings.Command.Env = c.Stdout, c.Stderr, appEnvironment(flags)
+			settings.Command.Stdout, settings.Command.Stderr, settings.Command.Env = c.Stdout, c.Stderr, appEnvironment(flags, c.context)
 		}
 		return agent.Run(cmd.Context(), c.Client, settings)
 	})
@@ -101,12 +102,15 @@ func resolveAgent(settings *agent.Config, advertise, listenFlag string) error {
 
 // appEnvironment leaves out the variables of the agent's flags, but for those that find
 // the map. A partmap command in the app would take the agent's token, --ttl or --listen for its own.
-func appEnvironment(flags *pflag.FlagSet) []string {
+func appEnvironment(flags *pflag.FlagSet, context contexts.Context) []string {
 	environment := os.Environ()
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if !slices.Contains([]string{"endpoints", "map", "ca-file"}, flag.Name) {
 			environment = slices.DeleteFunc(environment, func(entry string) bool { return strings.HasPrefix(entry, variableOf(flag.Name)+"=") })
 		}
 	})
+	if context.Name != "" { // its name would give the app the token too
+		environment = append(environment, variableOf("endpoints")+"="+strings.Join(context.Endpoints, ","), variableOf("ca-file")+"="+context.CAFile)
+	}
 	return environment
 }

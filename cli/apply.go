@@ -181,5 +181,5 @@ func placeProblem(err error, file mapfile.File) error {
 	for _, conflict := range problem.Conflicts[:min(len(problem.Conflicts), conflictsShown)] {
 		text += fmt.Sprintf("\n  line %d: %s %s", file.Lines[conflict.Index], conflict.Partition, describeRecord(conflict.Current))
 	}
-	return api.Errorf(api.ConditionFailed, "%s", text)
+	return reworded(err, "%s", text)
 }

@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/client"
+	"github.com/partmap/partmap/internal/cli/contexts"
 	"github.com/partmap/partmap/internal/cli/output"
 )
 
@@ -22,6 +24,8 @@ type connection struct {
 	*client.Client
 	output.Printer
 	mapName string
+	// context is the one in force, with the flags that overrule it, or has no name.
+	context contexts.Context
 }
 
 func newPrinter(cmd *cobra.Command, asJSON bool) output.Printer {
@@ -31,6 +35,7 @@ func newPrinter(cmd *cobra.Command, asJSON bool) output.Printer {
 // clientFlags are the flags of every such command.
 type clientFlags struct {
 	endpoints         []string
+	contextName       string
 	mapName           string
 	timeout           time.Duration
 	json              bool
@@ -45,28 +50,33 @@ func withClient(cmd *cobra.Command, timeout time.Duration, run func(c connection
 
 func (f *clientFlags) attach(cmd *cobra.Command, timeout time.Duration, run func(c connection, args []string) error) *cobra.Command {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.endpoints, "endpoints", []string{client.DefaultEndpoint}, "the nodes to ask, as `HOST:PORT,…` or URLs")
+	f.addClusterFlags(flags, []string{client.DefaultEndpoint})
+	flags.StringVar(&f.contextName, "context", "", "the `NAME` of a cluster, from \"partmap context add\", in place of --endpoints, --token-file and --ca-file")
 	flags.StringVar(&f.mapName, "map", api.DefaultMap, "the `NAME` of the map")
 	flags.DurationVar(&f.timeout, "timeout", timeout, "how long to keep trying each request, at most 1m")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
-	flags.StringVar(&f.tokenFile, "token-file", "", "a `FILE` that holds a bearer token")
-	flags.StringVar(&f.caFile, "ca-file", "", "a PEM `FILE` of authorities to trust; endpoints then default to https")
-	_ = cmd.RegisterFlagCompletionFunc("map", f.complete(mapNames)) // the flag exists
-	if cmd.ValidArgsFunction == nil {
-		cmd.ValidArgsFunction = cobra.NoFileCompletions
-		if _, rest, _ := strings.Cut(cmd.Use, " "); strings.HasPrefix(strings.TrimLeft(rest, "["), "PARTITION") {
-			cmd.ValidArgsFunction = firstArgument(f.complete(partitionNames))
-		}
-	}
+	_ = cmd.RegisterFlagCompletionFunc("context", contextNames) // the flag exists
+	f.addCompletions(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := f.connect()
-		if err != nil {
+		if err := f.followContext(flags); err != nil {
 			return usageError{err}
 		}
+		c, err := f.connect()
+		if err != nil {
+			return usageError{f.blameContext(err)}
+		}
 		defer c.Close()
-		return advise(run(connection{Client: c, Printer: newPrinter(cmd, f.json), mapName: f.mapName}, args))
+		context := contexts.Context{Name: f.contextName, Endpoints: f.endpoints, TokenFile: f.tokenFile, CAFile: f.caFile}
+		return f.advise(run(connection{Client: c, Printer: newPrinter(cmd, f.json), mapName: f.mapName, context: context}, args))
 	}
 	return cmd
+}
+
+// addClusterFlags adds the three that a context stands in for.
+func (f *clientFlags) addClusterFlags(flags *pflag.FlagSet, defaultEndpoints []string) {
+	flags.StringSliceVar(&f.endpoints, "endpoints", defaultEndpoints, "the nodes to ask, as `HOST:PORT,…` or URLs")
+	flags.StringVar(&f.tokenFile, "token-file", "", "a `FILE` that holds a bearer token")
+	flags.StringVar(&f.caFile, "ca-file", "", "a PEM `FILE` of authorities to trust; endpoints then default to https")
 }
 
 func (f *clientFlags) connect() (*client.Client, error) {
@@ -115,19 +125,23 @@ func trusting(flag, path string) (*tls.Config, error) {
 }
 
 // advise gives an error a remedy in terms of the command line.
-func advise(err error) error {
+func (f *clientFlags) advise(err error) error {
 	switch {
 	case errors.Is(err, client.ErrMapNotFound):
 		// The node's own remedy is for those who speak HTTP.
 		cause, _, _ := strings.Cut(err.Error(), ";")
-		return api.Errorf(api.MapNotFound, "%s; \"partmap map list\" shows the maps, and \"partmap map create\" makes one", cause)
+		return reworded(err, "%s; \"partmap map list\" shows the maps, and \"partmap map create\" makes one", cause)
 	case errors.Is(err, client.ErrLockHeld):
 		cause := err.Error()[:max(strings.LastIndex(err.Error(), ";"), 0)] // a holder's name may have one too
-		return api.Errorf(api.LockHeld, "%s; try again later, or give a longer --wait", cmp.Or(cause, err.Error()))
+		return reworded(err, "%s; try again later, or give a longer --wait", cmp.Or(cause, err.Error()))
 	case errors.Is(err, client.ErrOutcomeUnknown):
 		return fmt.Errorf("%w\nCheck \"partmap status\" for a leader, then \"partmap history\" before trying again", err)
 	case client.Overloaded(err):
 		return fmt.Errorf("%w\nThe cluster answered, but is too busy for this now; try again, or give a longer --timeout if it is below 1m", err)
+	case errors.Is(err, client.ErrUnavailable) && f.contextName != "":
+		return fmt.Errorf("%w\nCheck the endpoints of context %s, and \"partmap status\" for a leader", err, f.contextName)
+	case errors.Is(err, api.Unauthenticated):
+		return f.blameContext(err)
 	case errors.Is(err, client.ErrUnavailable):
 		return fmt.Errorf("%w\nCheck --endpoints, and \"partmap status\" for a leader", err)
 	default:

@@ -22,7 +22,7 @@ func dryRun(ctx context.Context, c connection, batches []mapfile.File) error {
 		result, err := c.Apply(ctx, batch.Batch)
 		if problem, ok := errors.AsType[*api.Problem](err); ok && len(problem.Conflicts) > 0 {
 			first := problem.Conflicts[0]
-			return api.Errorf(api.ConditionFailed, "line %d: a condition does not hold: %s %s; bring the file up to date",
+			return reworded(err, "line %d: a condition does not hold: %s %s; bring the file up to date",
 				batch.Lines[first.Index], first.Partition, describeRecord(first.Current))
 		} else if err != nil {
 			return placeProblem(c.explainOldNodes(ctx, "--dry-run", err), batch)

@@ -20,7 +20,7 @@ func newLabCommand() *cobra.Command {
 		Short:   "Measure elections, or balancing, on a simulated cluster",
 		Long:    "Lab runs partmap's own Raft core on a simulated network, and reports how long a\ncluster is without a leader, why timeouts are random, and how many nodes may fail.",
 		Example: "  partmap lab\n  partmap lab --seed 7 --json",
-		Args:    cobra.NoArgs,
+		Args:    noUnknownCommand,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report, err := lab.Run(seed)
 			if err != nil {

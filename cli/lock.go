@@ -20,25 +20,36 @@ import (
 
 func newLockCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "lock NAME -- COMMAND [ARGUMENT...]",
-		Short: "Run a command while holding a lock",
+		Use:   "lock NAME -- COMMAND [ARGUMENT...] | list",
+		Short: "Run a command while holding a lock, or list the locks",
 		Long: "Wait for a lock, run a command, and exit as it did. The command gets PARTMAP_LOCK and PARTMAP_LOCK_TOKEN,\n" +
 			"which fence the writes of any partmap command in it. The lock is kept until the command and its children\n" +
-			"have all ended. If it may be lost, they are stopped.",
-		Example: "  partmap lock rebalancer -- partmap rebalance --handoff\n  partmap lock nightly --wait 0s -- ./compact.sh",
+			"have all ended. If it may be lost, they are stopped.\n\n" +
+			"With no command, \"lock list\" shows the locks that are held.",
+		Example: "  partmap lock rebalancer -- partmap rebalance --handoff\n  partmap lock nightly --wait 0s -- ./compact.sh\n  partmap lock list",
 		Args: func(cmd *cobra.Command, args []string) error {
-			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
-				return errors.New("give the lock's name, then --, then the command")
+			if listsLocks(cmd, args) || cmd.ArgsLenAtDash() == 1 && len(args) > 1 {
+				return nil
 			}
-			return nil
+			suggestion := ""
+			if len(args) == 1 {
+				suggestion = didYouMean(args[0], []string{"list"})
+			}
+			return errors.New("give the lock's name, then --, then the command" + suggestion)
 		},
+		ValidArgsFunction: firstArgument(cobra.FixedCompletions([]string{"list"}, cobra.ShellCompDirectiveNoFileComp)),
 	}
 	var config client.LockConfig
 	flags := cmd.Flags()
 	flags.DurationVar(&config.TTL, "ttl", api.DefaultTTL, "how long the lock outlives this process if it dies")
 	flags.StringVar(&config.Holder, "holder", "", "the `TEXT` that tells others who has the lock (default HOST:PID)")
 	wait := flags.Duration("wait", 0, "how long to wait for the lock; 0s is not at all (default: until it is free)")
+	consistency := staleFlag(cmd)
+	flags.Lookup("stale").Usage = "list from one node's own copy, even without a majority"
 	return withClient(cmd, api.DefaultTimeout, func(c connection, args []string) error {
+		if listsLocks(cmd, args) {
+			return c.listLocks(cmd.Context(), consistency())
+		}
 		if config.TTL <= 0 || *wait < 0 {
 			return usageErrorf("--ttl is %v and --wait %v; give a --ttl of 1s to 1h, and a --wait of 0s or more", config.TTL, *wait)
 		}
@@ -55,12 +66,35 @@ func newLockCommand() *cobra.Command {
 		}
 		child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), c.Stdout, c.Stderr
 		child.Env = append(os.Environ(), "PARTMAP_LOCK="+args[0], "PARTMAP_LOCK_TOKEN="+output.Decimal(lock.Fence().Token))
+		if c.context.Name != "" { // the token fences only in this cluster, whichever context is current later
+			child.Env = append(child.Env, variableOf("context")+"="+c.context.Name, variableOf("endpoints")+"=", variableOf("token-file")+"=", variableOf("ca-file")+"=")
+		}
 		err = supervise.Run(cmd.Context(), child, supervise.Claim{Name: "lock " + args[0], Held: lock.Context(), Expiry: lock.Expiry})
 		if failed := lock.Unlock(context.WithoutCancel(cmd.Context())); failed != nil && !errors.Is(failed, client.ErrLeaseLost) {
 			c.Remark("Lock %s is left to expire: %v", args[0], failed)
 		}
 		return err
 	})
+}
+
+// listsLocks tells "lock list" from a command under a lock of that name, which a subcommand could not.
+func listsLocks(cmd *cobra.Command, args []string) bool {
+	return cmd.ArgsLenAtDash() < 0 && len(args) == 1 && args[0] == "list"
+}
+
+func (c connection) listLocks(ctx context.Context, options []client.ReadOption) error {
+	list, err := c.Locks(ctx, options...)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return c.PrintJSON(list)
+	}
+	t := output.NewTable("LOCK", "TOKEN", "TTL", "HOLDER")
+	for _, lock := range list.Locks {
+		t.Add(lock.Name, output.Decimal(lock.Token), time.Duration(lock.TTL).String(), lock.Holder)
+	}
+	return c.PrintTable(t)
 }
 
 // thisProcess names a lock's holder, for people to read.

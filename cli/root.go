@@ -7,7 +7,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -15,9 +14,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/partmap/partmap/internal/cli/output"
 	"github.com/partmap/partmap/internal/cli/supervise"
 )
 
@@ -62,7 +59,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		err = usageErrorf("%s\nUsage: %s; --help says more", strings.TrimSpace(err.Error()), cmd.UseLine())
 	}
 	if _, logged := errors.AsType[loggedError](err); !logged {
-		fmt.Fprintf(stderr, "partmap: %s\n", output.PrintableLines(err.Error()))
+		printFailure(stderr, err, wantsJSON(cmd, args, parsed))
 	}
 	return exitStatus(err)
 }
@@ -79,8 +76,9 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("partmap {{.Version}}\n")
+	root.SetFlagErrorFunc(blameCommandFirst)
 	root.AddCommand(
-		newDevCommand(), newServeCommand(), newRestoreCommand(), newKeygenCommand(), newTokenCommand(),
+		newContextCommand(), newDevCommand(), newServeCommand(), newRestoreCommand(), newKeygenCommand(), newTokenCommand(),
 		newGetCommand(), newSetCommand(), newDeleteCommand(), newListCommand(), newLocateCommand(),
 		newApplyCommand(), newExportCommand(), newWatchCommand(), newHistoryCommand(), newLogCommand(), newDiffCommand(), newUndoCommand(), newRoutersCommand(),
 		newMapCommand(), newServerCommand(), newPlanCommand(), newRebalanceCommand(), newDrainCommand(), newHandoffCommand(), newLockCommand(),
@@ -88,52 +86,4 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(), newMemberCommand(), newUpgradeCommand(), newVerifyCommand(), newBackupCommand(), newInspectCommand(), newLabCommand(), newVersionCommand(),
 	)
 	return root
-}
-
-// newGroup returns a command that only holds others.
-func newGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
-	var names []string
-	for _, command := range commands {
-		names = append(names, command.Name())
-	}
-	choices := names[len(names)-1]
-	if others := names[:len(names)-1]; len(others) > 0 {
-		choices = strings.Join(others, ", ") + " or " + choices
-	}
-	group := &cobra.Command{
-		Use:   name + " " + strings.Join(names, "|"),
-		Short: short,
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return usageErrorf("%s needs a command: %s", name, choices)
-		},
-	}
-	group.AddCommand(commands...)
-	return group
-}
-
-// ownVariable annotates a flag whose usual variable means something else to another command.
-const ownVariable = "variable"
-
-func variableOf(flag string) string {
-	return "PARTMAP_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
-
-// readVariables gives each flag that the command line left out the value of
-// its variable. Such a flag then counts as changed.
-func readVariables(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		name := variableOf(flag.Name)
-		if own := flag.Annotations[ownVariable]; own != nil {
-			name = own[0]
-		}
-		value := os.Getenv(name)
-		if err != nil || flag.Changed || value == "" || flag.Name == "help" {
-			return
-		}
-		if invalid := flags.Set(flag.Name, value); invalid != nil {
-			err = fmt.Errorf("%s: %w", name, invalid)
-		}
-	})
-	return err
 }

@@ -18,11 +18,15 @@ import (
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/cli/mapfile"
+	"github.com/partmap/partmap/internal/cli/contexts"
 )
 
 var updateScripts = flag.Bool("update", false, "rewrite the scripts' golden output")
 
 func TestMain(m *testing.M) {
+	if os.Getenv(contexts.PathVariable) == "" {
+		os.Setenv(contexts.PathVariable, os.DevNull+"/none") // never the user's own
+	}
 	testscript.Main(m, map[string]func(){"partmap": func() { os.Exit(Main()) }})
 }
 

@@ -8,11 +8,14 @@ import (
 	"github.com/partmap/partmap/client"
 )
 
-// commandLine returns a command for the user to run on this map. A map's name needs no quotes.
+// commandLine returns a command for the user to run on this map. The names of maps and contexts need no quotes.
 func (c connection) commandLine(format string, args ...any) string {
 	line := "partmap " + fmt.Sprintf(format, args...)
 	if c.mapName != api.DefaultMap {
 		line += " --map " + c.mapName
+	}
+	if c.context.Name != "" {
+		line += " --context " + c.context.Name
 	}
 	return line
 }

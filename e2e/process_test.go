@@ -56,7 +56,8 @@ func launchProgram(t *testing.T, program string, args ...string) *process {
 
 // environment is the test's own, without a developer's settings for partmap.
 func environment() []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PARTMAP_") })
+	others := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PARTMAP_") })
+	return append(others, "PARTMAP_CONTEXTS_FILE="+os.DevNull+"/none")
 }
 
 func (p *process) signal(signal syscall.Signal) {
