@@ -60,7 +60,8 @@ func (t *Tally) Add(name string) {
 	}
 }
 
-// String names a few for a sentence, such as "p1, p2, p3, p4, p5 and 7 more".
+// String names a few for a sentence, such as "p1, p2, p3, p4, p5 and 7 more". Answers that the
+// replicated state keeps hold such sentences, so the wording must stay.
 func (t Tally) String() string {
 	const inASentence = 5
 	named := t.Names[:min(len(t.Names), inASentence)]

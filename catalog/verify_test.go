@@ -121,6 +121,23 @@ func TestOnlyAStaleBackupComesFromALoneSurvivor(t *testing.T) {
 	})
 }
 
+func TestEveryNodeKnowsOfTheLastWholeBackup(t *testing.T) {
+	onThreeNodes(t, func(t *testing.T, r *rig) {
+		testkit.Value(r.A.Upgrade(t.Context(), patience))
+		r.A.move("p1", "s1")
+		unread, broken := io.Pipe()
+		testkit.Check(unread.Close())
+		_, err := r.A.Backup(t.Context(), ofDefault, func(api.Revision) io.Writer { return broken })
+		equal(t, "after a broken backup", err != nil && r.A.LastBackup().IsZero(), true)
+
+		began := time.Now().Truncate(time.Microsecond)
+		testkit.Value(r.A.Backup(t.Context(), ofDefault, func(api.Revision) io.Writer { return io.Discard }))
+		testkit.Check(r.B.Ready(t.Context(), time.Second))
+		equal(t, "known at another node", !r.B.LastBackup().Before(began), true)
+		equal(t, "revision", r.B.Status().Revision, 1)
+	})
+}
+
 func TestSlowBackupsAreFewAndDelayNoWrite(t *testing.T) {
 	onThreeNodes(t, func(t *testing.T, r *rig) {
 		backup := func(to io.Writer) error {

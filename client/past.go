@@ -22,7 +22,7 @@ func At(moment api.Moment) ReadOption {
 // AtRevision is [At] a revision.
 func AtRevision(revision api.Revision) ReadOption { return At(api.Moment{Revision: revision}) }
 
-// AtTime is [At] the last revision that was made by then, on the leaders' clocks.
+// AtTime is [At] the last revision that was made by then, by the times that history shows.
 func AtTime(then time.Time) ReadOption {
 	// A zero time must not turn into revision 0, as it would in a Moment.
 	return func(o *readOptions) { o.query.Set("at", then.UTC().Format(time.RFC3339Nano)) }

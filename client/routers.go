@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/partmap/partmap/api"
@@ -18,8 +17,7 @@ const (
 	// a caller gets when it gives up are those of the last answer.
 	routersWait = 5 * time.Second
 	// lastAnswerTime is left before a deadline, for that answer to arrive.
-	lastAnswerTime  = 2 * conn.LastMoment
-	maxRoutersNamed = 10
+	lastAnswerTime = 2 * conn.LastMoment
 )
 
 // ReportRouter says that the named router now routes by a revision. It must say so
@@ -79,7 +77,7 @@ func (c *Client) AwaitRouters(ctx context.Context, revision api.Revision) (api.R
 		if why := c.nodes.Ended(ctx); why != nil && len(last.Behind) == 0 {
 			return last, err
 		} else if why != nil {
-			return last, fmt.Errorf("%w revision %d: %s: %w", ErrRoutersBehind, revision, someNames(last.Behind), why)
+			return last, fmt.Errorf("%w revision %d: %s: %w", ErrRoutersBehind, revision, api.TallyOf(last.Behind), why)
 		}
 		if deadline, has := ctx.Deadline(); len(last.Behind) > 0 && has {
 			wait = min(routersWait, max(time.Until(deadline)-lastAnswerTime, 0)).Truncate(time.Millisecond)
@@ -87,11 +85,4 @@ func (c *Client) AwaitRouters(ctx context.Context, revision api.Revision) (api.R
 			wait = routersWait
 		}
 	}
-}
-
-func someNames(names []string) string {
-	if len(names) <= maxRoutersNamed {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxRoutersNamed], ", "), len(names)-maxRoutersNamed)
 }

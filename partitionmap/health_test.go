@@ -124,21 +124,23 @@ func TestHealthFollowsEveryChangeOfRecordsServersAndSettings(t *testing.T) {
 func (d dice) troubling(n node) Operation {
 	partition, server := d.pick(somePartitions[:5]), d.pick(someServers)
 	switch roll := d.IntN(20); {
-	case roll < 1:
-		return PutMap{Map: api.DefaultMap, Settings: api.MapSettings{Standbys: api.Some(d.IntN(3))}}
-	case roll < 6:
+	case roll < 2:
+		return PutMap{Map: api.DefaultMap, Settings: []api.MapSettings{{Standbys: api.Some(d.IntN(3))}, {Failover: api.FailoverInSync}, {Failover: api.FailoverOff}}[d.IntN(3)]}
+	case roll < 7:
 		return Inspect{}
-	case roll < 9:
+	case roll < 10:
 		op := d.ruling(api.DefaultMap, partition, server)
 		if write, is := op.(Write); is {
 			write.Change.Force = true
 			return write
 		}
 		return op
-	case roll < 11:
-		return Write{Map: api.DefaultMap, Change: api.Change{Partition: partition, Update: api.Update{Owner: api.Some(api.Owner(d.pick([]string{"", server, server})))}, Guards: api.Guards{Force: n.Level() > level.First}}}
 	case roll < 12:
+		return Write{Map: api.DefaultMap, Change: api.Change{Partition: partition, Update: api.Update{Owner: api.Some(api.Owner(d.pick([]string{"", server, server})))}, Guards: api.Guards{Force: n.Level() > level.First}}}
+	case roll < 13:
 		return Write{Map: api.DefaultMap, Change: api.Change{Partition: partition, Delete: true}}
+	case roll < 15:
+		return Write{Map: api.DefaultMap, Change: api.Change{Partition: partition, Update: api.Update{Standbys: api.Some([]string{server})}}}
 	default:
 		return d.placement(n)
 	}
@@ -190,4 +192,40 @@ func TestHandoffsAreListedOldestFirstAndAgeUntilTheyAreStuck(t *testing.T) {
 	ok(t, err)
 	equal(t, page, []api.RunningHandoff{{Partition: "p2", Owner: "s1", Handoff: api.Handoff{ID: 4, To: "s2", Phase: api.Preparing},
 		Age: api.Duration(5 * time.Minute), Timeout: api.Duration(10 * time.Minute), Stuck: true}})
+}
+
+// BenchmarkHealth compares a large map with a small one. Each has a standby for every partition but its last ten.
+func BenchmarkHealth(b *testing.B) {
+	var views []*MapView
+	for _, size := range []int{1000, 1_000_000} {
+		n := newNode(b)
+		n.do(Upgrade{To: level.Newest})
+		n.do(PutMap{Map: api.DefaultMap, Settings: api.MapSettings{Standbys: api.Some(1)}})
+		for from := 0; from < size; from += 1000 {
+			changes := make([]api.Change, 1000)
+			for i := range changes {
+				if changes[i] = api.Move(fmt.Sprint("p", from+i), fmt.Sprint("s", i%100)); from+i < size-10 {
+					changes[i].Standbys = api.Some([]string{fmt.Sprint("s", (i+1)%100)})
+				}
+			}
+			n.do(WriteBatch{Map: api.DefaultMap, Batch: api.Batch{Changes: changes}})
+		}
+		// This indexes the newest revisions, whose bounded cost would otherwise differ by chance.
+		n.do(PutMap{Map: "other"})
+		n.do(DeleteMap{Map: "other"})
+		views = append(views, n.view(api.DefaultMap))
+	}
+	var took [2]time.Duration
+	for b.Loop() {
+		for i, m := range views {
+			start := time.Now()
+			m.view.unindexed = nil // as in a new view
+			h, err := m.Health(start)
+			took[i] += time.Since(start)
+			ok(b, err)
+			equal(b, h.ShortOfCopies.Count, 10)
+		}
+	}
+	b.ReportMetric(float64(took[1])/float64(took[0]), "large/small")
+	b.ReportMetric(took[1].Seconds()*1000/float64(b.N), "large-ms")
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/internal/partitionmap/codec"
@@ -229,7 +228,6 @@ func (d doubts) note(code api.WarningCode, server string, applies bool) {
 }
 
 func (d doubts) warnings() []api.Warning {
-	const mostNamed = 5
 	warnings := []api.Warning{}
 	for _, w := range []api.Warning{
 		{Code: api.OwnerDead, Message: "partitions go back to servers whose leases have ended, where nobody will serve them: %s; start those first"},
@@ -237,12 +235,8 @@ func (d doubts) warnings() []api.Warning {
 		{Code: api.CopyUnknown, Message: "partitions go back to servers that are not in sync for them, and may lack their data: %s; undo by handoff, so that those can fetch it"},
 		{Code: api.NoCopy, Message: "partitions leave servers that may have the last copy of their data: %s; save that data first, if you need it"},
 	} {
-		names := inNaturalOrder(d[w.Code])
-		if more := len(names) - mostNamed; more > 0 {
-			names = append(names[:mostNamed], fmt.Sprintf("and %d more", more))
-		}
-		if len(names) > 0 {
-			warnings = append(warnings, api.Warning{Code: w.Code, Message: fmt.Sprintf(w.Message, strings.Join(names, ", "))})
+		if names := api.TallyOf(inNaturalOrder(d[w.Code])); names.Count > 0 {
+			warnings = append(warnings, api.Warning{Code: w.Code, Message: fmt.Sprintf(w.Message, names)})
 		}
 	}
 	return warnings

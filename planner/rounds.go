@@ -74,7 +74,7 @@ func (f *fleet) apply(m move) api.PlannedMove {
 // ownersSettled reports whether every owner is where it will stay. Evening out
 // the standbys any earlier would make copies that a later round throws away.
 func (f *fleet) ownersSettled() bool {
-	return f.drained == nil && f.left.moves+f.left.waiting.count+f.left.noRoomYet.count == 0 && (!f.tracksCopies || f.left.handedOver.count == 0)
+	return f.drained == nil && f.left.moves+f.left.waiting.Count+f.left.noRoomYet.Count == 0 && (!f.tracksCopies || f.left.handedOver.Count == 0)
 }
 
 // mayYetMove reports whether a later round could move a partition that stays in
@@ -85,7 +85,7 @@ func (f *fleet) mayYetMove(p *partition) bool {
 
 // mayGoOn reports whether another round could find something to do after this one.
 func (f *fleet) mayGoOn() bool {
-	return f.left.waiting.count+f.left.kept.count+f.left.handedOver.count+f.left.rescued.count > 0
+	return f.left.waiting.Count+f.left.kept.Count+f.left.handedOver.Count+f.left.rescued.Count > 0
 }
 
 // afterwards returns the partitions as they are once this round is applied, its
@@ -118,7 +118,7 @@ func (f *fleet) countRounds() int {
 	switch {
 	case len(moves)+len(changes) == 0:
 		return 0
-	case f.left.cutShort() || f.left.waiting.count > 0 || f.left.retiring:
+	case f.left.cutShort() || f.left.waiting.Count > 0 || f.left.retiring:
 		return 2
 	default:
 		return 1

@@ -9,9 +9,6 @@ import (
 	"github.com/partmap/partmap/internal/placement"
 )
 
-// maxNamed bounds the names in one warning.
-const maxNamed = 5
-
 // shortfall is what a plan leaves undone.
 type shortfall struct {
 	moves, standbyChanges int // that are past its limit
@@ -30,26 +27,13 @@ type shortfall struct {
 
 func (left *shortfall) cutShort() bool { return left.moves+left.standbyChanges > 0 }
 
-// sample counts names, and keeps the first few.
-type sample struct {
-	count int
-	names []string
-}
+// sample is the partitions or the servers that a warning is about.
+type sample struct{ api.Tally }
 
 func (s *sample) addIf(condition bool, name string) {
-	if !condition {
-		return
+	if condition {
+		s.Add(name)
 	}
-	if s.count++; s.count <= maxNamed {
-		s.names = append(s.names, name)
-	}
-}
-
-func (s sample) String() string {
-	if s.count > maxNamed {
-		return fmt.Sprintf("%s and %d more", strings.Join(s.names, ", "), s.count-maxNamed)
-	}
-	return strings.Join(s.names, ", ")
 }
 
 // explained is a sample, with what is wrong with the first in it.
@@ -59,7 +43,7 @@ type explained struct {
 }
 
 func (e *explained) add(name string, explain func() string) {
-	if e.addIf(true, name); e.count == 1 {
+	if e.addIf(true, name); e.Count == 1 {
 		e.first = name + ": " + explain()
 	}
 }
@@ -75,7 +59,7 @@ var remedies = map[placement.Obstacle]string{
 func (f *fleet) ruleWarnings() (warnings []api.Warning) {
 	for rule := placement.WrongPool; rule <= placement.Full; rule++ {
 		warn := func(about explained, message, alternative string) {
-			if about.count > 0 {
+			if about.Count > 0 {
 				warnings = append(warnings, api.Warning{Code: api.Unplaceable,
 					Message: fmt.Sprintf(message, about.sample, rule.Rule(), about.first) + "; " + remedies[rule] + alternative})
 			}
@@ -83,7 +67,7 @@ func (f *fleet) ruleWarnings() (warnings []api.Warning) {
 		warn(f.left.unplaceable[rule], "the plan cannot place %v, for the rule %q (%s)", "")
 		warn(f.left.misplacedStandbys[rule], "a standby of %v stays against the rule %q (%s)", ", or set the standbys by hand")
 	}
-	if unmet := f.left.pinUnmet; unmet.count > 0 {
+	if unmet := f.left.pinUnmet; unmet.Count > 0 {
 		warnings = append(warnings, api.Warning{Code: api.PinUnmet, Message: fmt.Sprintf(
 			"the pin of %v has no effect for now (%s); plan again when that server can take it, or change the pin", unmet.sample, unmet.first)})
 	}
@@ -93,7 +77,7 @@ func (f *fleet) ruleWarnings() (warnings []api.Warning) {
 func (f *fleet) warnings(roundsLeft int) []api.Warning {
 	left, warnings := f.left, []api.Warning{}
 	warn := func(code api.WarningCode, about sample, message string) {
-		if about.count > 0 {
+		if about.Count > 0 {
 			warnings = append(warnings, api.Warning{Code: code, Message: fmt.Sprintf(message, about)})
 		}
 	}
@@ -142,7 +126,7 @@ func (f *fleet) warnings(roundsLeft int) []api.Warning {
 func (left *shortfall) awaited() string {
 	var events []string
 	add := func(about sample, event string) {
-		if about.count > 0 {
+		if about.Count > 0 {
 			events = append(events, fmt.Sprintf(event, about))
 		}
 	}
