@@ -20,8 +20,8 @@ var mayImport = map[string][]string{
 	"api":              {},
 	"auth":             {"api"},
 	"browsertest":      {},
-	"catalog":          {"api", "internal/catalog/*", "internal/load", "internal/placement", "internal/routers", "partitionmap", "planner", "raftnode", "snapshot"},
-	"cli":              {"api", "auth", "cli/mapfile", "client", "config", "internal/balancelab", "internal/cli/*", "internal/demo", "internal/pace", "internal/sidecar/*", "playground", "server", "sim/lab", "snapshot"},
+	"catalog":          {"api", "internal/catalog/*", "internal/checkup", "internal/load", "internal/placement", "internal/routers", "partitionmap", "planner", "raftnode", "snapshot"},
+	"cli":              {"api", "auth", "cli/mapfile", "client", "config", "internal/balancelab", "internal/checkup", "internal/cli/*", "internal/demo", "internal/pace", "internal/sidecar/*", "playground", "server", "sim/lab", "snapshot"},
 	"cli/mapfile":      {"api", "internal/cli/output"},
 	"client":           {"api", "internal/client/*"},
 	"config":           {"api"},
@@ -45,6 +45,7 @@ var mayImport = map[string][]string{
 	"wal":              {"raftnode"},
 
 	"internal/certfile":  {},
+	"internal/checkup":   {"api"},
 	"internal/level":     {},
 	"internal/load":      {"api"},
 	"internal/routers":   {"api", "partitionmap"},

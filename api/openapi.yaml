@@ -1263,6 +1263,21 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Cluster"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/cluster/health:
+    get:
+      operationId: checkup
+      summary: Find what is wrong with the cluster and its maps, with or without a majority
+      description: A token that is limited to some maps gets their findings, and no nodes.
+      x-role: read
+      parameters:
+        - name: ignore
+          in: query
+          description: Codes of findings to leave out, separated by commas.
+          schema: {type: string, example: "no_spare,backup_overdue"}
+        - $ref: "#/components/parameters/timeout"
+      responses:
+        "200": {$ref: "#/components/responses/Checkup"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/cluster/members:
     post:
       operationId: addMember
@@ -1917,6 +1932,13 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Cluster"}
+    Checkup:
+      description: What this node finds. The status is 200 whatever that is.
+      headers:
+        Partmap-Revision: {$ref: "#/components/headers/Partmap-Revision"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Checkup"}
     Joined:
       description: All that the new node needs to start. A repeat while it is a learner is a 200.
       headers:
@@ -2821,6 +2843,41 @@ components:
       properties:
         code: {type: string, example: no_spare}
         message: {type: string}
+    Checkup:
+      type: object
+      required: [node, healthy, has_majority, leader, nodes, maps, findings, unchecked]
+      properties:
+        node: {$ref: "#/components/schemas/Name"}
+        healthy: {type: boolean, description: There are no findings.}
+        has_majority: {type: boolean, description: "A majority confirmed this node's copy within half of the timeout."}
+        leader: {type: string}
+        level: {type: integer}
+        nodes:
+          type: array
+          items:
+            allOf:
+              - $ref: "#/components/schemas/Member"
+              - type: object
+                properties:
+                  vitals: {$ref: "#/components/schemas/Vitals"}
+        maps: {type: integer, description: How many were looked at.}
+        last_backup: {type: string, format: date-time}
+        findings: {description: The gravest first., type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Finding"}}
+        findings_left_out: {type: integer}
+        ignored: {type: integer}
+        unchecked: {description: "What could not be looked at, and why.", type: array, items: {type: string}}
+    Vitals:
+      type: object
+      required: [syncs, free_bytes, disk_bytes, disk_low, clock_offset_ms]
+      properties:
+        sync_time: {type: string, description: Nine in ten of the log's latest syncs took no longer.}
+        syncs: {type: integer, description: How many that goes by.}
+        free_bytes: {type: integer}
+        disk_bytes: {type: integer}
+        disk_low: {type: boolean, description: The node refuses writes for lack of space.}
+        clock_offset_ms: {type: integer, description: How far its clock is ahead of the middle one among the nodes.}
+        certificate_begins: {type: string, format: date-time}
+        certificate_ends: {type: string, format: date-time}
     NewMember:
       type: object
       additionalProperties: false

@@ -12,11 +12,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/internal/catalog/autopilot"
 	"github.com/partmap/partmap/internal/catalog/members"
 	"github.com/partmap/partmap/internal/catalog/replica"
 	"github.com/partmap/partmap/internal/catalog/timers"
 	"github.com/partmap/partmap/internal/catalog/watch"
+	"github.com/partmap/partmap/internal/checkup"
 	"github.com/partmap/partmap/internal/level"
 	"github.com/partmap/partmap/internal/load"
 	"github.com/partmap/partmap/internal/routers"
@@ -59,7 +61,9 @@ type Config struct {
 	// LowSpace, while true, refuses users' writes, but for renewing and ending
 	// leases. It is asked on every write.
 	LowSpace func() bool
-	Logger   *slog.Logger
+	// Vitals measures this node's machine. Nil means that it has none to tell.
+	Vitals func() api.Vitals
+	Logger *slog.Logger
 }
 
 // Catalog is one node's door to the replicated map.
@@ -76,6 +80,7 @@ type Catalog struct {
 	load    load.Board
 	pilots  autopilot.Stats
 	routers routers.Board
+	reports checkup.Board
 }
 
 // New returns a catalog. Watches, leases and chores need [Catalog.Run].
@@ -94,6 +99,9 @@ func New(config Config) *Catalog {
 	}
 	if config.LowSpace == nil {
 		config.LowSpace = func() bool { return false }
+	}
+	if config.Vitals == nil {
+		config.Vitals = func() api.Vitals { return api.Vitals{} }
 	}
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
@@ -119,6 +127,7 @@ func (c *Catalog) Run(ctx context.Context) error {
 	loops.Go(func() { autopilot.Run(ctx, c.replica, c.readLoad, &c.pilots) })
 	loops.Go(func() { c.sweepLoad(ctx) })
 	loops.Go(func() { c.sweepRouters(ctx) })
+	loops.Go(func() { c.sendReports(ctx) })
 	loops.Go(func() { c.members.RunVerifier(ctx) })
 	loops.Go(func() { c.members.RunFounding(ctx) })
 	loops.Go(func() { c.watches.Run(ctx) })

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/partmap/partmap/internal/checkup"
 	"github.com/partmap/partmap/internal/load"
 	"github.com/partmap/partmap/internal/routers"
 )
@@ -12,8 +13,9 @@ import (
 // note is a report that never enters the log. The node that takes it passes it to the
 // others, once and with no answer: one that is lost is made up for by the next.
 type note struct {
-	Load   *load.Report  `json:"load,omitzero"`
-	Router *routers.Note `json:"router,omitzero"`
+	Load   *load.Report    `json:"load,omitzero"`
+	Router *routers.Note   `json:"router,omitzero"`
+	Vitals *checkup.Report `json:"vitals,omitzero"`
 }
 
 func (c *Catalog) broadcast(n note) error {
@@ -33,5 +35,7 @@ func (c *Catalog) ReceiveNote(encoded []byte) {
 		c.load.Add(c.uptime(), *n.Load)
 	case n.Router != nil:
 		c.routers.Hear(time.Now(), *n.Router)
+	case n.Vitals != nil:
+		c.reports.Hear(time.Now(), *n.Vitals)
 	}
 }

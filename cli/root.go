@@ -83,7 +83,7 @@ func newRootCommand() *cobra.Command {
 		newApplyCommand(), newExportCommand(), newWatchCommand(), newHistoryCommand(), newLogCommand(), newDiffCommand(), newUndoCommand(), newRoutersCommand(),
 		newMapCommand(), newServerCommand(), newPlanCommand(), newRebalanceCommand(), newDrainCommand(), newHandoffCommand(), newLockCommand(),
 		newAutopilotCommand(), newTopCommand(), newSplitCommand(), newMergeCommand(), newAgentCommand(), newProxyCommand(),
-		newStatusCommand(), newMemberCommand(), newUpgradeCommand(), newVerifyCommand(), newBackupCommand(), newInspectCommand(), newLabCommand(), newVersionCommand(),
+		newStatusCommand(), newDoctorCommand(), newMemberCommand(), newUpgradeCommand(), newVerifyCommand(), newBackupCommand(), newInspectCommand(), newLabCommand(), newVersionCommand(),
 	)
 	return root
 }

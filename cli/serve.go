@@ -85,6 +85,7 @@ func (n *nodeFlags) addTo(flags *pflag.FlagSet) {
 	flags.DurationVar(&n.settings.ElectionTimeout, "election-timeout", n.settings.ElectionTimeout, "how long a leader may be silent before it is replaced")
 	flags.IntVar(&n.settings.SnapshotEvery, "snapshot-every", n.settings.SnapshotEvery, "cut the log after this many `ENTRIES`")
 	flags.IntVar(&n.settings.HistoryLimit, "history-limit", n.settings.HistoryLimit, "keep this many partition `CHANGES` in history")
+	flags.IntVar(&n.settings.MetricsMaps, "metrics-maps", n.settings.MetricsMaps, "give this many `MAPS` metrics of their own, troubled ones first, and sum the rest; 0 means all")
 	flags.StringVar(&n.settings.TLSCert, "tls-cert", "", "a PEM `FILE` with the certificate shown to clients, read again when it changes")
 	flags.StringVar(&n.settings.TLSKey, "tls-key", "", "a PEM `FILE` with that certificate's key")
 	flags.StringVar(&n.settings.AuthFile, "auth-file", "", "the `FILE` of tokens from \"partmap token create\", read again when it changes")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/internal/client/conn"
@@ -48,6 +49,24 @@ func (c *Client) Status(ctx context.Context) (api.Status, error) {
 // Cluster describes the members as the node that answers sees them, with or without a majority.
 func (c *Client) Cluster(ctx context.Context) (api.Cluster, error) {
 	return fetchFromCluster[api.Cluster](ctx, c, conn.Request{Method: http.MethodGet, Path: "/v1/cluster", Local: true})
+}
+
+// Checkup says what is wrong with the cluster and its maps, but for the findings to ignore. It
+// prefers a node that reaches a majority, and if there is none, returns what another one sees.
+func (c *Client) Checkup(ctx context.Context, ignore ...api.FindingCode) (api.Checkup, error) {
+	req := conn.Request{Method: http.MethodGet, Path: "/v1/cluster/health"}
+	if len(ignore) > 0 {
+		codes := make([]string, len(ignore))
+		for i, code := range ignore {
+			codes[i] = string(code)
+		}
+		req.Query = url.Values{"ignore": {strings.Join(codes, ",")}}
+	}
+	found, err := fetchFromCluster[api.Checkup](ctx, c, req)
+	if err == nil && !found.HasMajority && c.Ready(ctx) == nil { // which has moved on to such a node
+		return fetchFromCluster[api.Checkup](ctx, c, req)
+	}
+	return found, err
 }
 
 // Live waits until a node is running.

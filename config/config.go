@@ -23,6 +23,7 @@ const (
 	DefaultElectionTimeout = time.Second
 	DefaultSnapshotEvery   = 10_000
 	DefaultHistoryLimit    = 1_000_000
+	DefaultMetricsMaps     = 250
 	DefaultJoinTimeout     = time.Minute
 )
 
@@ -50,6 +51,7 @@ type Settings struct {
 	ElectionTimeout time.Duration
 	SnapshotEvery   int
 	HistoryLimit    int
+	MetricsMaps     int
 }
 
 // Defaults returns the settings of a cluster of one on loopback.
@@ -60,6 +62,7 @@ func Defaults() Settings {
 		ElectionTimeout: DefaultElectionTimeout,
 		SnapshotEvery:   DefaultSnapshotEvery,
 		HistoryLimit:    DefaultHistoryLimit,
+		MetricsMaps:     DefaultMetricsMaps,
 		JoinTimeout:     DefaultJoinTimeout,
 	}
 }
@@ -80,6 +83,7 @@ type Node struct {
 	ElectionTimeout time.Duration
 	SnapshotEvery   int
 	HistoryLimit    int
+	MetricsMaps     int
 }
 
 // Endpoint is where a node listens, and what it tells others to dial.
@@ -123,6 +127,7 @@ func (s Settings) Resolve() (Node, error) {
 		ElectionTimeout: s.ElectionTimeout,
 		SnapshotEvery:   s.SnapshotEvery,
 		HistoryLimit:    s.HistoryLimit,
+		MetricsMaps:     s.MetricsMaps,
 		Join:            member.Join,
 		JoinTimeout:     s.JoinTimeout,
 		Security:        s.Security,
@@ -165,6 +170,8 @@ func (s Settings) checkValues() error {
 		return fmt.Errorf("--snapshot-every is %d; give a number of log entries, at least 1", s.SnapshotEvery)
 	case s.HistoryLimit < 1:
 		return fmt.Errorf("--history-limit is %d; give a number of partition changes, at least 1", s.HistoryLimit)
+	case s.MetricsMaps < 0:
+		return fmt.Errorf("--metrics-maps is %d; give a number of maps, or 0 for all", s.MetricsMaps)
 	}
 	return nil
 }

@@ -26,3 +26,4 @@ listen: 127.0.0.1:7400
 
 #election-timeout: 1s
 #history-limit: 1000000
+#metrics-maps: 250

@@ -29,6 +29,7 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 		"backups pass between the versions":        old.testBackups,
 		"old and new founders stay at level 1":     old.testMixedFounders,
 		"an old founder that is late is kept out":  old.testLateFounder,
+		"the doctor says what it can":              old.testDoctor,
 		"the old command line works at level 2":    old.testCommandLine,
 		"the old client is never wrong about keys": old.testKeys,
 	} {

@@ -64,7 +64,7 @@ func TestAReaderMayTryABatchAndCannotApplyIt(t *testing.T) {
 func TestLimitedTokenReachesOnlyItsMaps(t *testing.T) {
 	t.Parallel()
 	r := startWithTokens(t)
-	open := []string{"/v1/maps", "/v1/locks", "/v1/leases/{lease}", "/v1/status", "/v1/cluster", "/livez", "/readyz", "/openapi.yaml"}
+	open := []string{"/v1/maps", "/v1/locks", "/v1/leases/{lease}", "/v1/status", "/v1/cluster", "/v1/cluster/health", "/livez", "/readyz", "/openapi.yaml"}
 	for _, route := range r.routes() {
 		named, open := route.line("a") != route.line("b"), slices.Contains(open, route.pattern)
 		r.do(route.line("orders")+"?unknown=1", "", r.as("team")).want(passes(named || open))

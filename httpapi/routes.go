@@ -101,6 +101,7 @@ func routes() []route {
 
 		{get, "/v1/status", reader, nil, uncounted, (*call).status},
 		{get, "/v1/cluster", reader, nil, uncounted, (*call).cluster},
+		{get, "/v1/cluster/health", reader, []string{"ignore"}, forOperators, (*call).checkup},
 		{post, "/v1/cluster/members", admin, nil, takesBody | forOperators, (*call).addMember},
 		{put, "/v1/cluster/members/{node}", admin, nil, takesBody | forOperators, (*call).readdressMember},
 		{del, "/v1/cluster/members/{node}", admin, []string{"id"}, forOperators, (*call).removeMember},

@@ -24,6 +24,8 @@ type Registry struct {
 	requests *prometheus.HistogramVec
 	refusals *prometheus.CounterVec
 	walSyncs prometheus.Histogram
+
+	latestSyncs syncRing
 }
 
 // New returns a registry. It describes the node's state only after [Registry.Report].

@@ -3,12 +3,15 @@ package metrics
 import (
 	"context"
 	"io/fs"
+	"maps"
 	"os"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/catalog"
+	"github.com/partmap/partmap/internal/level"
 )
 
 // Catalog is the part of a [catalog.Catalog] that a scrape reads.
@@ -19,11 +22,22 @@ type Catalog interface {
 	Maps(context.Context, catalog.Read) ([]api.Map, catalog.AsOf, error)
 }
 
+// Health is the part of a [catalog.Catalog] that tells how the maps and the machine are doing.
+type Health interface {
+	HealthOfAll(context.Context, catalog.Read) ([]api.Health, catalog.AsOf, error)
+	LastBackup() time.Time
+	Vitals() api.Vitals
+}
+
 // Sources is what a scrape reads. It never waits for a majority.
 type Sources struct {
 	Catalog  Catalog
 	DataDir  string
 	LowSpace func() bool
+	// Health may be nil.
+	Health Health
+	// MaxMaps is how many maps get series of their own, or 0 for all.
+	MaxMaps int
 }
 
 // Report adds the node's state to every scrape. Call it once.
@@ -46,19 +60,27 @@ func (s state) Collect(to chan<- prometheus.Metric) {
 	all.gauge("partmap_revision", "The revision of this node's copy.", uint64(status.Revision))
 	all.gauge("partmap_data_bytes", "The size of the data directory.", dirBytes(s.DataDir))
 	all.flag("partmap_disk_low", "1 while this node refuses writes for lack of disk space.", s.LowSpace())
-	s.collectStats(all)
-	s.collectCluster(all)
-	// It fails only as the node stops, and the rest is still worth having.
-	maps, _, _ := s.Catalog.Maps(context.Background(), catalog.Read{Stale: true, Timeout: api.DefaultTimeout})
-	for _, info := range maps {
-		ofMap := all.with("map", info.Name)
-		ofMap.gauge("partmap_map_partitions", "Partitions in the map.", uint64(info.Count))
-		ofMap.flag("partmap_map_failover_paused", "1 while too many servers are down for failover to move anything.", info.FailoverPaused)
+	stats, cluster := s.Catalog.Stats(), s.Catalog.Cluster()
+	collectStats(all, stats)
+	collectCluster(all, cluster)
+	s.collectMaps(all, stats.Autopilots)
+	if s.Health == nil {
+		return
+	}
+	collectVitals(all, s.Health.Vitals())
+	// Below that level a 0 would claim that there has been no backup.
+	if cluster.Level >= int(level.Health) {
+		all.moment("partmap_last_backup_timestamp_seconds", "When any node last sent a whole backup, or 0 if none has.", s.Health.LastBackup())
 	}
 }
 
-func (s state) collectStats(all series) {
-	stats := s.Catalog.Stats()
+func collectVitals(all series, vitals api.Vitals) {
+	all.gauge("partmap_disk_free_bytes", "Room left on the data directory's file system.", vitals.FreeBytes)
+	all.moment("partmap_certificate_begin_timestamp_seconds", "When this node's certificate became valid, or 0 without TLS.", vitals.CertificateBegins)
+	all.moment("partmap_certificate_end_timestamp_seconds", "When this node's certificate ends, or 0 without TLS.", vitals.CertificateEnds)
+}
+
+func collectStats(all series, stats catalog.Stats) {
 	all.gauge("partmap_log_cut_index", "The last entry dropped from this node's log. A member that lacks it needs a snapshot.", stats.LogCut)
 	all.gauge("partmap_watchers", "Watches open at this node.", uint64(stats.Watchers))
 	all.gauge("partmap_lock_waiters", "Requests that wait for a lock at this node.", uint64(stats.LockWaiters))
@@ -66,13 +88,11 @@ func (s state) collectStats(all series) {
 	all.flag("partmap_state_mismatch", "1 if the members' state differed when it was last compared.", stats.Mismatched > 0)
 	all.counter("partmap_leader_changes_total", "Terms in which this node has seen a leader.", stats.LeaderChanges)
 	all.counter("partmap_autopilot_orders_total", "Handoffs, changes of standbys, splits and merges that autopilots have ordered at this node.", stats.Orders)
-	maps := map[api.AutopilotState]uint64{api.AutopilotSettled: 0, api.AutopilotMoving: 0, api.AutopilotWaiting: 0, api.AutopilotBlocked: 0}
-	for name, state := range stats.Autopilots {
-		if maps[state]++; state == api.AutopilotBlocked {
-			all.with("map", name).flag("partmap_autopilot_blocked", "1 at the leader while the map's autopilot needs a person, or a server.", true)
-		}
+	inState := map[api.AutopilotState]uint64{api.AutopilotSettled: 0, api.AutopilotMoving: 0, api.AutopilotWaiting: 0, api.AutopilotBlocked: 0}
+	for _, state := range stats.Autopilots {
+		inState[state]++
 	}
-	for state, count := range maps {
+	for state, count := range inState {
 		all.with("state", string(state)).gauge("partmap_autopilot_maps", "Maps whose autopilot this node runs, by its state.", count)
 	}
 	for outcome, count := range stats.Proposals {
@@ -80,8 +100,7 @@ func (s state) collectStats(all series) {
 	}
 }
 
-func (s state) collectCluster(all series) {
-	cluster := s.Catalog.Cluster()
+func collectCluster(all series, cluster api.Cluster) {
 	all.gauge("partmap_tolerated_failures", "How many more voters can fail now.", uint64(cluster.Tolerates))
 	for _, member := range cluster.Members {
 		ofMember := all.with("member", member.Name)
@@ -118,7 +137,9 @@ type series struct {
 }
 
 func (s series) with(label, value string) series {
-	return series{s.to, prometheus.Labels{label: value}}
+	labels := prometheus.Labels{label: value}
+	maps.Copy(labels, s.labels)
+	return series{s.to, labels}
 }
 
 func (s series) send(kind prometheus.ValueType, name, help string, value uint64) {
@@ -131,6 +152,11 @@ func (s series) gauge(name, help string, value uint64) {
 
 func (s series) counter(name, help string, value uint64) {
 	s.send(prometheus.CounterValue, name, help, value)
+}
+
+// moment sends the zero time as 0.
+func (s series) moment(name, help string, at time.Time) {
+	s.gauge(name, help, uint64(max(at.Unix(), 0)))
 }
 
 func (s series) flag(name, help string, set bool) {

@@ -41,7 +41,7 @@ for target in "${targets[@]}"; do
     -ldflags "-s -w -X $(go list -m)/cli.stampedVersion=$version" .
   cp LICENSE "$stage/$name"
   GOOS=${target%/*} GOARCH=${target#*/} scripts/notices.sh >"$stage/$name/THIRD_PARTY_NOTICES"
-  cp deploy/{partmap.service,partmap.yaml,alerts.yml} "$stage/$name/deploy"
+  cp deploy/{partmap.service,partmap.yaml,partmap-backup.service,partmap-backup.timer,alerts.yml,grafana.json} "$stage/$name/deploy"
   tar -C "$stage" --owner=0 --group=0 --numeric-owner -czf "$dist/$name.tar.gz" "$name"
   echo "$dist/$name.tar.gz"
 done

@@ -51,6 +51,7 @@ type Server struct {
 	node      *raftnode.Node
 	catalog   *catalog.Catalog
 	space     *datadir.Space
+	metrics   *metrics.Registry
 	http      *http.Server
 	placed    bool // in a Local cluster, which knows the members better than they do
 
@@ -100,7 +101,8 @@ func start(ctx context.Context, cfg config.Node, options Options, listeners list
 }
 
 func (s *Server) build(ctx context.Context, options Options, placement placement) (err error) {
-	cfg, registry := s.config, metrics.New()
+	cfg := s.config
+	s.metrics = metrics.New()
 	if s.secrets, err = readSecrets(cfg.Security, s.logger); err != nil {
 		return err
 	}
@@ -125,7 +127,7 @@ func (s *Server) build(ctx context.Context, options Options, placement placement
 		Key:             s.secrets.clusterKey,
 		Dial:            options.Playground.Dial,
 	})
-	raftLog := registry.Log(s.storage.log)
+	raftLog := s.metrics.Log(s.storage.log)
 	if watch := options.Playground.Log; watch != nil {
 		raftLog = watch(cfg.Name, raftLog, s.storage.saved)
 	}
@@ -158,12 +160,13 @@ func (s *Server) build(ctx context.Context, options Options, placement placement
 		FoundedAt:    identity.FoundedAt,
 		HistoryLimit: cfg.HistoryLimit,
 		LowSpace:     s.space.Low,
+		Vitals:       s.vitals,
 		Logger:       s.logger,
 	})
-	registry.Report(metrics.Sources{Catalog: s.catalog, DataDir: cfg.DataDir, LowSpace: s.space.Low})
+	s.metrics.Report(metrics.Sources{Catalog: s.catalog, DataDir: cfg.DataDir, LowSpace: s.space.Low, Health: s.catalog, MaxMaps: cfg.MetricsMaps})
 	s.http = httpapi.NewServer(s.catalog, httpapi.Config{
 		Logger:     s.logger,
-		Metrics:    registry,
+		Metrics:    s.metrics,
 		Tokens:     s.secrets.tokens,
 		Hosts:      []string{cfg.Client.Advertise.Host, cfg.Client.Listen.Host},
 		AnyHost:    !cfg.Client.Listen.Loopback(),

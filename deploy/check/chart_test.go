@@ -17,7 +17,7 @@ const everyValue = "--values=testdata/every-value.yaml"
 
 func TestTheChartLintsAndItsObjectsFitTogether(t *testing.T) {
 	t.Parallel()
-	for _, values := range []string{"--set=" + secured, "--set=" + insecure, everyValue} {
+	for _, values := range []string{"--set=" + secured, "--set=" + insecure + ",backup.claim=backups", everyValue} {
 		if out, err := helm(t, "lint", "--strict", chart, values); err != nil {
 			t.Errorf("%s: %v\n%s", values, err, out)
 		}
@@ -42,6 +42,12 @@ func checkFit(t *testing.T, m manifests) {
 		templates = append(templates, deployment.Spec.Template)
 		selected(t, deployment.Name, deployment.Spec.Selector.MatchLabels, deployment.Spec.Template)
 	}
+	for _, template := range templates {
+		selected(t, "the spread over zones", template.Spec.TopologySpreadConstraints[0].LabelSelector.MatchLabels, template)
+	}
+	for _, cronJob := range m.cronJobs {
+		templates = append(templates, cronJob.Spec.JobTemplate.Spec.Template)
+	}
 	for _, service := range m.services {
 		template := selected(t, service.Name, service.Spec.Selector, templates...)
 		for _, port := range service.Spec.Ports {
@@ -53,7 +59,6 @@ func checkFit(t *testing.T, m manifests) {
 	}
 	for _, template := range templates {
 		pod := template.Spec
-		selected(t, "the spread over zones", pod.TopologySpreadConstraints[0].LabelSelector.MatchLabels, template)
 		if pod.EnableServiceLinks == nil || *pod.EnableServiceLinks {
 			t.Errorf("%v would get the Services' PARTMAP_ variables", template.Labels)
 		}
@@ -99,6 +104,8 @@ func TestBadValuesAreRefusedWithTheirCause(t *testing.T) {
 		{release, insecure + ",replicas=10", "replicas"},
 		{release, insecure + ",replicaCount=5", "replicaCount"},
 		{release, insecure + ",settings.cluster=x", "cluster"},
+		{release, insecure + ",backup.keep=0", "keep"},
+		{release, insecure + ",backup.schedule=daily", "schedule"},
 		{release, "image=x,insecure=no", "boolean"},
 		{"part.map", insecure, "names its Services"},
 	} {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -60,6 +61,7 @@ func helm(t *testing.T, args ...string) ([]byte, error) {
 type manifests struct {
 	statefulSets []*appsv1.StatefulSet
 	deployments  []*appsv1.Deployment
+	cronJobs     []*batchv1.CronJob
 	services     []*corev1.Service
 	budgets      []*policyv1.PodDisruptionBudget
 }
@@ -91,7 +93,7 @@ func example(t *testing.T) manifests {
 // decode refuses a kind or a field that Kubernetes does not know, and a field that is given twice.
 func decode(stream []byte) (m manifests, err error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(appsv1.AddToScheme(scheme), corev1.AddToScheme(scheme), policyv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(appsv1.AddToScheme(scheme), batchv1.AddToScheme(scheme), corev1.AddToScheme(scheme), policyv1.AddToScheme(scheme)); err != nil {
 		return m, err
 	}
 	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
@@ -115,6 +117,8 @@ func decode(stream []byte) (m manifests, err error) {
 			m.statefulSets = append(m.statefulSets, object)
 		case *appsv1.Deployment:
 			m.deployments = append(m.deployments, object)
+		case *batchv1.CronJob:
+			m.cronJobs = append(m.cronJobs, object)
 		case *corev1.Service:
 			m.services = append(m.services, object)
 		case *policyv1.PodDisruptionBudget:

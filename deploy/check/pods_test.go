@@ -167,6 +167,9 @@ func (k *kube) mountVolumes(p *pod) {
 	for _, volume := range p.Spec.Volumes {
 		dir := filepath.Join(k.dir, p.Name, volume.Name)
 		must(k.t, os.MkdirAll(dir, 0o700))
+		if volume.PersistentVolumeClaim != nil {
+			continue
+		}
 		if volume.Secret != nil {
 			for key, content := range k.secrets.byName[volume.Secret.SecretName] {
 				must(k.t, os.WriteFile(filepath.Join(dir, key), content, 0o600))

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"log/slog"
 	"net"
@@ -40,6 +41,16 @@ func (c *Pair) Protect(listener net.Listener) net.Listener {
 		NextProtos:     []string{"http/1.1"},
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.current.Load(), nil },
 	})
+}
+
+// Validity returns the life of the certificate that ends first in the chain.
+func (c *Pair) Validity() (begins, ends time.Time) {
+	for _, encoded := range c.current.Load().Certificate {
+		if certificate, err := x509.ParseCertificate(encoded); err == nil && (ends.IsZero() || certificate.NotAfter.Before(ends)) {
+			begins, ends = certificate.NotBefore, certificate.NotAfter
+		}
+	}
+	return begins, ends
 }
 
 func (c *Pair) load() (changed bool, err error) {

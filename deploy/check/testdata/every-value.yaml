@@ -4,7 +4,8 @@ replicas: 5
 secrets: {tls: "1", tokens: "no", clusterKey: key}
 storage: {size: 20Gi, className: fast}
 spread: required
-settings: {log-format: json, log-level: warn, election-timeout: 2s, snapshot-every: 5000, history-limit: 2000000}
+settings: {log-format: json, log-level: warn, election-timeout: 2s, snapshot-every: 5000, history-limit: 2000000, metrics-maps: 0}
+backup: {claim: "7", schedule: "@daily", keep: 2000000}
 resources:
   limits: {memory: 2Gi}
 clusterDomain: example.internal

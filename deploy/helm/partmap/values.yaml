@@ -13,7 +13,7 @@ founders: 3
 # The names of Secrets that exist in the namespace. Give all three, or set insecure.
 secrets:
   tls: ""         # tls.crt, tls.key and ca.crt
-  tokens: ""      # tokens, and admin.token, which is one of them
+  tokens: ""      # tokens, and admin.token, which is one of them; for backups also backup.token
   clusterKey: ""  # cluster.key
 # No TLS, tokens or cluster key: whoever reaches a pod can do anything.
 insecure: false
@@ -22,11 +22,17 @@ storage:
   size: 10Gi
   className: ""  # empty for the default class
 
+# A CronJob that saves backups, if you name a claim for them.
+backup:
+  claim: ""  # a PersistentVolumeClaim that exists in the namespace, and so outlives the release
+  schedule: "17 */6 * * *"
+  keep: 28
+
 # One pod to a machine, and evenly over zones: "preferred", or "required", with
 # which a pod stays pending until there is such a place.
 spread: preferred
 
-# Any of log-format, log-level, election-timeout, snapshot-every and history-limit.
+# Any of log-format, log-level, election-timeout, snapshot-every, history-limit and metrics-maps.
 settings: {}
 
 resources:
