@@ -57,6 +57,18 @@ func (l *logs) of(node string) []loggedWrite {
 	return slices.Clone(l.byNode[node])
 }
 
+// holdSince reports whether any log has that write in an entry of that term, or of a later one.
+func (l *logs) holdSince(owner string, term uint64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, writes := range l.byNode {
+		if slices.ContainsFunc(writes, func(write loggedWrite) bool { return write.Owner == owner && write.Term >= term }) {
+			return true
+		}
+	}
+	return false
+}
+
 type watchedLog struct {
 	raftnode.Log
 	node string

@@ -4,25 +4,39 @@ import (
 	"context"
 	"net"
 	"slices"
+	"sync"
 	"sync/atomic"
 )
 
 // network is the links between the nodes, which a split divides into two sides.
 type network struct {
-	apart atomic.Pointer[[]string] // the nodes of one side
+	mu        sync.Mutex
+	apart     []string // the nodes of one side
+	rewirings int      // lets the page notice a heal and a split that both came between two looks
 }
 
-func (n *network) split(apart []string) { n.apart.Store(&apart) }
+func (n *network) split(apart []string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.apart = apart
+	n.rewirings++
+}
 
-func (n *network) isApart(node string) bool {
-	apart := n.apart.Load()
-	return apart != nil && slices.Contains(*apart, node)
+func (n *network) wiring() (apart []string, rewirings int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.apart, n.rewirings
+}
+
+func (n *network) divides(a, b string) bool {
+	apart, _ := n.wiring()
+	return slices.Contains(apart, a) != slices.Contains(apart, b)
 }
 
 // Dial connects one node to another. Across a split it hears nothing, as with a
 // cut cable: a refusal would tell the node that its peer is dead.
 func (p *Playground) Dial(ctx context.Context, from, to, address string) (net.Conn, error) {
-	cut := func() bool { return p.network.isApart(from) != p.network.isApart(to) }
+	cut := func() bool { return p.network.divides(from, to) }
 	if cut() {
 		<-ctx.Done()
 		return nil, ctx.Err()

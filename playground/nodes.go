@@ -22,6 +22,13 @@ const (
 	nodePatience = 15 * time.Second
 )
 
+// view is one look at the whole playground.
+type view struct {
+	Run       string `json:"run"`
+	Rewirings int    `json:"rewirings"`
+	Nodes     []node `json:"nodes"`
+}
+
 // node is all that the page shows of one node.
 type node struct {
 	Name    string `json:"name"`
@@ -40,13 +47,14 @@ func (p *Playground) running(name string) bool {
 	return !stopped
 }
 
-func (p *Playground) nodes(ctx context.Context) []node {
+func (p *Playground) view(ctx context.Context) view {
+	apart, rewirings := p.network.wiring()
 	names, addresses := p.cluster.Names(), p.cluster.Addresses()
 	nodes := make([]node, len(names))
 	var asking sync.WaitGroup
 	for i, name := range names {
 		n := &nodes[i]
-		*n = node{Name: name, Address: addresses[i], Apart: p.network.isApart(name), Running: p.running(name)}
+		*n = node{Name: name, Address: addresses[i], Apart: slices.Contains(apart, name), Running: p.running(name)}
 		asking.Go(func() {
 			n.Status = ask[api.Status](ctx, p, name, http.MethodGet, "/v1/status", nil).Answer
 			n.Record = ask[api.Record](ctx, p, name, http.MethodGet, partitionPath+"?consistency=stale", nil).Answer
@@ -61,7 +69,7 @@ func (p *Playground) nodes(ctx context.Context) []node {
 		})
 	}
 	asking.Wait()
-	return nodes
+	return view{p.run, rewirings, nodes}
 }
 
 // outcome has a node's answer or its refusal, and neither if it gave none.

@@ -7,6 +7,7 @@
 package playground
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net"
 	"net/http"
@@ -33,6 +34,7 @@ type Cluster interface {
 
 // Playground is made before its cluster, whose nodes dial and log through it.
 type Playground struct {
+	run      string // tells a page that stayed open that these are not the nodes it knew
 	endpoint config.Endpoint
 	listener net.Listener
 	port     string
@@ -62,6 +64,7 @@ func Listen(first config.Endpoint) (*Playground, error) {
 		return nil, fmt.Errorf("%w; give --listen an address of this machine", err)
 	}
 	return &Playground{
+		run:      rand.Text(),
 		endpoint: first,
 		listener: listener,
 		port:     strconv.Itoa(listener.Addr().(*net.TCPAddr).Port),

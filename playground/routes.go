@@ -26,13 +26,14 @@ func (p *Playground) routes() http.Handler {
 	for path, handler := range ui.PageRoutes(page, static) {
 		mux.Get(path, handler)
 	}
-	control(p, mux, http.MethodGet, "/nodes", func(r *http.Request, _ string) ([]node, error) { return p.nodes(r.Context()), nil })
+	control(p, mux, http.MethodGet, "/nodes", func(r *http.Request, _ string) (view, error) { return p.view(r.Context()), nil })
 	control(p, mux, http.MethodPut, "/split", p.split)
 	control(p, mux, http.MethodPost, "/nodes/{node}/stop", p.stop)
 	control(p, mux, http.MethodPost, "/nodes/{node}/start", p.start)
 	control(p, mux, http.MethodPost, "/nodes/{node}/lead", p.lead)
 	control(p, mux, http.MethodPost, "/nodes/{node}/read", p.read)
 	control(p, mux, http.MethodPost, "/nodes/{node}/write", p.write)
+	control(p, mux, http.MethodGet, "/nodes/{node}/end", p.endOf)
 	return mux
 }
 

@@ -1,10 +1,12 @@
 // Polls the nodes, and shows them.
 
 import { byId, callout, h, render } from "../ui/dom.js";
-import { isSplit, leader, majority, names, nodes, poll } from "./cluster.js";
-import { showNetwork } from "./network.js";
+import { noteChanges, noteRestart } from "./changes.js";
+import { isSplit, leader, majority, names, nodes, poll, run } from "./cluster.js";
+import { forgetWrites, settleWrites } from "./ends.js";
+import { showGuide, startAgain } from "./guide.js";
+import { forgetChoice, showNetwork } from "./network.js";
 import { showNodes } from "./nodes.js";
-import { showStory } from "./story.js";
 
 const pollPause = 200;
 
@@ -22,9 +24,19 @@ function showSummary() {
   render(byId("links"), port && h("a", { href: `//${location.hostname}:${port}/` }, "Dashboard"));
 }
 
+function takeIn(before) {
+  if (before.run && before.run !== run) {
+    [noteRestart, forgetWrites, forgetChoice].forEach((forget) => forget());
+    startAgain("partmap dev was restarted, so these are not the nodes that the steps began with.");
+  } else {
+    noteChanges(before.nodes);
+  }
+  settleWrites();
+  [showSummary, showNetwork, showNodes, showGuide].forEach((show) => show());
+}
+
 for (;;) {
-  const failure = await poll().catch((error) => error);
-  render(byId("notice"), failure && callout("bad", "The playground does not answer.", "This page reconnects once partmap dev runs again."));
-  if (!failure) [showSummary, showNetwork, showNodes, showStory].forEach((show) => show());
+  const answered = await poll(takeIn);
+  render(byId("notice"), !answered && callout("bad", "The playground does not answer.", "This page reconnects once partmap dev runs again."));
   await new Promise((resolve) => setTimeout(resolve, pollPause));
 }

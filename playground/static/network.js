@@ -1,11 +1,16 @@
 // The picture of who reaches whom, and the controls that split it.
 
 import { byId, h, render, svg } from "../ui/dom.js";
-import { attempt, isSplit, majority, names, nodes, roleOf, split } from "./cluster.js";
+import { attempt, split } from "./actions.js";
+import { isSplit, majority, names, nodes, roleOf } from "./cluster.js";
 
 const height = 270;
 const nodeRadius = 23;
 let chosen = null; // the nodes that the next split cuts off
+
+export function forgetChoice() {
+  chosen = null;
+}
 
 export function showNetwork() {
   const width = Math.max(340, Math.min(720, byId("network").clientWidth));

@@ -1,7 +1,8 @@
 // A row for each node: its role, the writes in its log, its copy of p7, and its buttons.
 
 import { badge, byId, h, render } from "../ui/dom.js";
-import { attempt, lead, nodes, power, read, roleOf, write } from "./cluster.js";
+import { attempt, lead, power, read, write } from "./actions.js";
+import { nodes, roleOf } from "./cluster.js";
 
 const entryWidth = 40;
 
