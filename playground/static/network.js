@@ -28,9 +28,11 @@ export function showNetwork() {
 function ring(side, middle, room) {
   const [across, down] = isSplit() ? [Math.min(92, room / 2 - 42), 72] : [Math.min(150, room / 2 - 38), 94];
   if (side.length === 1) return [[side[0], { x: middle, y: 116 }]];
+  // An odd ring reaches further up than down.
+  const centre = side.length % 2 ? 120 + (down * (1 - Math.cos(Math.PI / side.length))) / 2 : 116;
   return side.map((node, i) => {
     const angle = (2 * Math.PI * i) / side.length;
-    return [node, { x: middle + across * Math.sin(angle), y: (side.length % 2 ? 128 : 116) - down * Math.cos(angle) }];
+    return [node, { x: middle + across * Math.sin(angle), y: centre - down * Math.cos(angle) }];
   });
 }
 
