@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	cdppage "github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 )
 
@@ -24,20 +25,31 @@ var screenshots = flag.String("screenshots", "", "save pictures of the pages in 
 // browser is shared by all tests, and is nil if none is installed.
 var browser context.Context
 
+// shared starts with the first test that needs it.
+var shared *cluster
+
 func TestMain(m *testing.M) {
+	var err error
+	if shared, err = newCluster(); err != nil {
+		panic(err)
+	}
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
 		path, err := exec.LookPath(name)
 		if err != nil {
 			continue
 		}
 		allocator, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-			chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true))...)
+			chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+			chromedp.Flag("ignore-certificate-errors-spki-list", shared.keyHash()))...)
 		defer stop()
 		browser, stop = chromedp.NewContext(allocator)
 		defer stop()
 		break
 	}
 	m.Run()
+	if err := shared.stop(); err != nil {
+		panic(err)
+	}
 }
 
 var launch = sync.OnceValue(func() error { return chromedp.Do(browser) })
@@ -104,6 +116,23 @@ func (p *page) click(selector string) {
 
 func (p *page) fill(selector, text string) { p.t.Helper(); p.click(selector); p.press(text) }
 
+// retype replaces what a field holds.
+func (p *page) retype(selector, text string) {
+	p.t.Helper()
+	p.focus(selector)
+	evaluate[bool](p, "document.activeElement.select(), true")
+	p.press(text)
+}
+
+// back does not wait, since within one page there is no load to wait for.
+func (p *page) back() {
+	p.t.Helper()
+	history, err := chromedp.Run(p.ctx, chromedp.NavigationEntries())
+	must(p.t, err)
+	_, err = chromedp.Call(p.ctx, cdppage.NavigateToHistoryEntry, cdppage.NavigateToHistoryEntryParams{EntryID: history.Entries[history.CurrentIndex-1].ID})
+	must(p.t, err)
+}
+
 func (p *page) focus(selector string) { p.t.Helper(); p.do(chromedp.Focus(chromedp.CSS(selector))) }
 
 func evaluate[T any](p *page, expression string) T {
@@ -133,6 +162,12 @@ func (p *page) see(selector string, texts ...string) {
 	}
 	p.await(fmt.Sprintf("%q in %s", texts, selector),
 		fmt.Sprintf("[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && %s)", selector, strings.Join(holds, " && ")))
+}
+
+// lacks waits until the element does not hold the text.
+func (p *page) lacks(selector, text string) {
+	p.t.Helper()
+	p.await(fmt.Sprintf("%q to leave %s", text, selector), fmt.Sprintf("!document.querySelector(%q).innerText.includes(%q)", selector, text))
 }
 
 func (p *page) count(selector string, want int) {

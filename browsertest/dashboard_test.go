@@ -77,7 +77,7 @@ func TestTheMapFollowsWritesAndWorksFromTheKeyboard(t *testing.T) {
 }
 
 func TestSearchFindsPartitionsServersAndKeys(t *testing.T) {
-	p := newPage(t, "/orders/watch", "/orders/servers", "/orders/revisions", "/orders/routers")
+	p := newPage(t, "/orders/watch", "/orders/servers", "/orders/revisions", "/orders/routers", "/orders/health")
 	node := serve(p, "--zone", "east")
 	const orders = " /v1/maps/orders"
 	node.send("PUT"+orders, `{"partitions":256}`)
@@ -135,9 +135,9 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestAMoveThatHasGoneStaleMovesNothing(t *testing.T) {
-	p := newPage(t, "/partitions/p7?reason")
+	p := newPage(t, "/changes?dry_run")
 	node := serve(p)
-	node.send("POST /v1/changes", deal(0, 8, "s1", "s4"))
+	node.send("POST /v1/changes", deal(0, 8, "s1", "s4")+"p8 -> s9")
 	p.open(node.url + "/#partition=p7")
 	p.click("#move")
 	p.see("dialog", "s4 owns it")
@@ -147,10 +147,12 @@ func TestAMoveThatHasGoneStaleMovesNothing(t *testing.T) {
 	node.send("PUT /v1/partitions/p7", "s5")
 	p.see("#inspector", "Owner s5")
 	p.click("#confirm")
-	p.see("dialog", "Nothing moved", "s5 owns it now")
+	p.see("dialog", "Nothing changed", "s5 owns it now")
 	node.want("GET /v1/partitions/p7", `"owner":"s5"`)
 	p.picture("move")
 
+	p.confirmsNothing()
+	p.click("#agree")
 	p.click("#confirm")
 	p.see("#toast", "Moved p7 to s9")
 	node.want("GET /v1/history?partition=p7&limit=1", `"reason":"by hand"`)
@@ -173,9 +175,10 @@ func TestOnlyThePlanThatWasShownIsApplied(t *testing.T) {
 
 	node.send("PUT /v1/partitions/p0", "s2")
 	p.click("#confirm")
-	p.see("dialog", "Nothing moved", "5 moves", "s1 9 4")
+	p.see("dialog", "Nothing changed", "5 moves", "s1 9 4")
 	node.want("GET /v1/servers/s1", `"partitions":9`)
 	p.picture("plan")
+	p.click("#agree")
 	p.click("#confirm")
 	p.see("#servers", "s1 4 / 4", "s2 4 / 4", "s3 4 / 4")
 
@@ -253,7 +256,7 @@ func TestThePageSaysWhenItMayBeOldAndReconnects(t *testing.T) {
 	p.see("#notice", "Node A does not answer", "may be old")
 	p.click("#move")
 	p.press("s2" + kb.Enter)
-	p.see("dialog", "may or may not have been applied")
+	p.see("dialog", "That did not work", "does not answer")
 	nodes[1].send("PUT /v1/partitions/p0?reason=while+A+was+down", "s8")
 	playground.send("POST /nodes/A/start", "")
 	p.see("#feed", "while A was down")
@@ -273,7 +276,7 @@ func TestThePageAsksForAToken(t *testing.T) {
 	viewer, err := auth.Create(tokens, auth.Token{Name: "viewer", Role: auth.Read})
 	must(t, err)
 	node := serve(p, "--auth-file", tokens)
-	node.with("Authorization", "Bearer "+deployer).send("PUT /v1/partitions/p1", "s1")
+	node.with("Authorization", "Bearer "+deployer).send("POST /v1/changes", deal(0, 2, "s2", "s1"))
 
 	p.open(node.url + "/#partition=p1")
 	p.see("dialog", "needs a token")

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/partmap/partmap/cli"
 )
 
@@ -73,9 +75,10 @@ func dev(p *page, size string) (nodes []site, playground site) {
 
 // site is a node or a playground, reached without the browser.
 type site struct {
-	t      *testing.T
-	url    string
-	header http.Header
+	t         *testing.T
+	url       string
+	header    http.Header
+	transport http.RoundTripper // nil for the default
 }
 
 func (s site) with(name, value string) site {
@@ -92,7 +95,7 @@ func (s site) try(line, body string) (status int, header http.Header, answer str
 	if s.header != nil {
 		request.Header, request.Host = s.header, s.header.Get("Host")
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Transport: s.transport}).Do(request)
 	must(s.t, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
@@ -112,6 +115,12 @@ func (s site) send(line, body string) string {
 			s.t.Fatalf("%s: %d %s", line, status, answer)
 		}
 	}
+}
+
+func answerOf[T any](s site, line, body string) (answer T) {
+	s.t.Helper()
+	must(s.t, json.Unmarshal([]byte(s.send(line, body)), &answer))
+	return answer
 }
 
 func (s site) want(line, part string) {

@@ -16,11 +16,11 @@ import (
 // offersNoChange checks every button that leads to a write.
 func (p *page) offersNoChange() {
 	p.t.Helper()
-	p.await("nothing to offer a change", `![...document.querySelectorAll("#plan, #move, #drain, #activate, #switch, #undo")].some(e => e.checkVisibility())`)
+	p.await("nothing to offer a change", `![...document.querySelectorAll("#plan, #move, #drain, #activate, #register, #cancel-handoff, #switch, #undo")].some(e => e.checkVisibility())`)
 }
 
 func TestABadRebalanceIsFoundOnTheTimelineAndUndone(t *testing.T) {
-	p := newPage(t, "/watch", "/maps?", "/status", "/cluster") // until it has the token
+	p := newPage(t, "/watch", "/maps?", "/status", "/cluster", "/health") // until it has the token
 	tokens := filepath.Join(t.TempDir(), "tokens")
 	token, err := auth.Create(tokens, auth.Token{Name: "bob", Role: auth.Admin})
 	must(t, err)
@@ -67,18 +67,18 @@ func TestABadRebalanceIsFoundOnTheTimelineAndUndone(t *testing.T) {
 	p.offersNoChange()
 	p.picture("past")
 	p.fitsAPhone("past-phone")
-	p.click("#next-page")
+	p.click("#diff-next")
 	p.see("#inspector", "p36 owner s1 →", "13 to 24 of 29")
-	p.click("#next-page")
+	p.click("#diff-next")
 	p.see("#inspector", "p84 owner s1 →", "25 to 29 of 29")
 	p.count(".diff li", 5)
-	p.click("#previous-page")
+	p.click("#diff-previous")
 	p.see("#inspector", "p36 owner s1 →", "13 to 24 of 29")
 
 	p.click("#live")
 	p.see("#link", "Live")
 	p.click("#undo")
-	p.see("dialog", "Undo revision 6 of default", "changes 29 partitions", "may lack their data: s1", "→ s1")
+	p.see("dialog", "Map default Undo revision 6", "changes 29 partitions", "may lack their data: s1", "→ s1")
 	node.want("GET /v1/servers/s1", `"partitions":1}`)
 	p.picture("undo")
 	p.fitsAPhone("undo-phone")
@@ -109,11 +109,11 @@ func TestOnlyTheUndoThatWasSeenIsApplied(t *testing.T) {
 
 	node.send("DELETE /v1/leases/"+node.lease("s1"), "")
 	p.press(kb.Enter)
-	p.see("dialog", "Nothing moved", "leases have ended", "I have read the new preview")
+	p.see("dialog", "Nothing changed", "leases have ended", "I have read the new preview")
 	p.press(kb.Enter)
 	p.count("#confirm[hidden]:not([aria-disabled=true])", 1)
 	p.picture("undo-changed")
-	p.click("#reread")
+	p.click("#agree")
 	evaluate[bool](p, `document.querySelector("#confirm").dispatchEvent(new MouseEvent("click", {detail: 2, cancelable: true}))`)
 	p.count("#confirm:not([aria-disabled=true])", 1)
 	node.want("GET /v1/partitions/p0", `"owner":"s2"`)

@@ -1,14 +1,15 @@
 // Requests to the node that served the page.
 
 import { askForToken, token } from "./token.js";
+import { inPlainWords } from "./words.js";
 
 // Outlasts the node's own wait for a majority, so that its answer comes first.
 const patience = 15_000;
 
-// Problem is a refusal by the node, or with the code "unreachable", its silence.
+// Problem is a refusal by the node, or with the code "unreachable", its silence. Its message is whole sentences.
 export class Problem extends Error {
   constructor({ code, detail, current, conflicts, conflict_count }) {
-    super(detail);
+    super(inPlainWords(code, detail));
     Object.assign(this, { code, current, conflicts, conflictCount: conflict_count });
   }
 }
@@ -46,23 +47,3 @@ export async function request(method, path, options) {
 // read answers from the node's own copy, so it works without a majority. The
 // watch is what says whether that copy is current.
 export const read = (path, query) => request("GET", path, { query: { ...query, consistency: "stale" } });
-
-// writer returns a function for the writes of one dialog. While a write's
-// outcome is unknown, sending it again uses the same key, so it applies once.
-export function writer() {
-  const unresolved = new Map();
-  return async (method, path, options) => {
-    const fingerprint = JSON.stringify([method, path, options]);
-    const key = unresolved.get(fingerprint) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
-    try {
-      const answer = await request(method, path, { ...options, headers: { ...options.headers, "Idempotency-Key": key } });
-      unresolved.delete(fingerprint);
-      return answer;
-    } catch (problem) {
-      if (["unreachable", "outcome_unknown", "internal"].includes(problem.code)) unresolved.set(fingerprint, key);
-      else if (!["no_quorum", "shutting_down", "overloaded", "no_space"].includes(problem.code)) unresolved.delete(fingerprint);
-      problem.perhapsApplied = unresolved.has(fingerprint);
-      throw problem;
-    }
-  };
-}

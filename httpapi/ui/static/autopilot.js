@@ -1,10 +1,11 @@
 // What the autopilot is doing and why it waits, and its switch.
 
-import { mapPath } from "./api.js";
-import { confirm } from "./dialog.js";
+import { mapPath, request } from "./api.js";
+import { Dialog } from "./dialog.js";
 import { badge, byId, h, render } from "./dom.js";
-import { count, sentence } from "./format.js";
+import { count } from "./format.js";
 import { hasAutopilot } from "./gauges.js";
+import { plain } from "./words.js";
 
 const tones = { settled: "good", moving: "accent", waiting: "warn", blocked: "bad" };
 
@@ -17,10 +18,10 @@ export function showAutopilot(model, gauges, cluster) {
   render(card,
     h("header", {},
       h("div", { class: "row" }, h("h2", {}, "Autopilot"), badge(status?.state ?? (on ? "on" : "off"), tones[status?.state])),
-      h("button", { id: "switch", class: "plain", onclick: () => confirmSwitch(model.name, !on, balance) }, on ? "Turn off…" : "Turn on…")),
+      h("button", { id: "switch", class: "plain", onclick: () => confirmSwitch(model, !on, balance) }, on ? "Turn off…" : "Turn on…")),
     status && [
       h("p", {}, progress(status, model.handoffs)),
-      h("ul", { class: "reasons" }, status.reasons.map(({ code, message }) => h("li", {}, h("code", {}, code), " ", sentence(message)))),
+      h("ul", { class: "reasons" }, status.reasons.map(({ code, message }) => h("li", {}, h("code", {}, code), " ", plain(message)))),
       h("p", { class: "quiet small" }, `By ${balance} · ${count(status.budget_left, "move")} left in the budget`),
     ]);
 }
@@ -32,16 +33,17 @@ function progress({ state, moves_left }, handoffs) {
   return state === "settled" ? "Nothing is left to do." : "No handoff is under way.";
 }
 
-function confirmSwitch(map, on, balance) {
+function confirmSwitch(model, on, balance) {
   const word = on ? "on" : "off";
-  confirm({
+  new Dialog(model, {
     title: `Turn the autopilot ${word}`,
     action: `Turn ${word}`,
     body: h("p", { class: "quiet" }, on
-      ? `The cluster then places the partitions of ${map} and balances them by ${balance}, by handoffs between servers that hold leases. It may start at once.`
+      ? `The cluster then places the partitions of ${model.name} and balances them by ${balance}, by handoffs between servers that hold leases. It may start at once.`
       : "Handoffs under way end as usual, and it starts no more. Servers that leave then keep their partitions."),
-    async submit(write) {
-      await write("PUT", mapPath(map), { body: { autopilot: on } });
+    async submit(writer) {
+      await request("GET", mapPath(model.name)); // the write would create a map that has just been deleted
+      await writer.send("PUT", mapPath(model.name), { body: { autopilot: on } });
       return `The autopilot is ${word}.`;
     },
   });

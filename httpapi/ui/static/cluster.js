@@ -15,7 +15,7 @@ export function showCluster({ status, cluster, problem }) {
   const shown = warnings.filter(({ code }) => hasMajority || code !== "no_spare");
   render(byId("cluster"),
     h("div", {},
-      h("h2", { class: "headline" }, problem ? `${status.name} does not answer` : headline(cluster, hasMajority)),
+      h("h2", {}, h("span", { class: "quiet" }, "Cluster · "), problem ? `${status.name} does not answer` : headline(cluster, hasMajority)),
       h("p", { class: "quiet" },
         problem && "When last seen: ",
         leader ? `${leader} leads in term ${term}` : `No leader in term ${term}`,

@@ -1,70 +1,140 @@
 // The confirmation that comes before every change.
 
-import { writer } from "./api.js";
-import { byId, callout, h, render } from "./dom.js";
+import { callout, h, render } from "./dom.js";
+import { checkField } from "./fields.js";
 import { sentence } from "./format.js";
+import { toast } from "./toast.js";
+import { Writer } from "./writer.js";
 
-const toastLife = 5000;
-let toastTimer;
+const inDoubt = "It may or may not have been applied.";
+
+// Unchanged ends a submit that changed nothing, and says why.
+export class Unchanged extends Error {}
 
 // Outdated says that what a dialog showed no longer holds, and that it now shows what does.
-export class Outdated extends Error {}
+export class Outdated extends Unchanged {}
 
-// confirm opens a dialog. Its submit gets a function that writes, and returns what to announce.
-export function confirm({ title, body, action, submit }) {
-  const write = writer();
-  const alert = h("div", { role: "alert" });
-  // The second half of a double click was aimed at whatever was there before.
-  const button = h("button", { class: "primary", id: "confirm", onclick: (event) => event.detail < 2 }, action);
-  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const busy = () => button.ariaDisabled === "true"; // a disabled button would lose the focus
-  const fail = (problem) => (dialog.open ? render(alert, explain(problem)) : toast(explain(problem).textContent));
-  const onsubmit = async (event) => {
-    event.preventDefault();
-    if (busy() || button.hidden) return;
-    button.ariaDisabled = "true";
-    cancel.textContent = "Close"; // what was sent cannot be taken back
-    render(alert);
+// closeDialogsBut closes those about any other map. With null it closes them all.
+export function closeDialogsBut(map) {
+  for (const dialog of document.querySelectorAll("dialog[data-map]")) {
+    if (dialog.dataset.map !== map) dialog.close();
+  }
+}
+
+export class Dialog {
+  #writer = new Writer();
+  #alert = h("div", { class: "body", role: "alert", tabindex: -1 });
+  #agree = h("input", { id: "agree", type: "checkbox", onchange: () => this.#showButton() });
+  #agreement = h("span", {});
+  #agreeField = checkField(this.#agree, this.#agreement);
+  #cancel = h("button", { type: "button", onclick: () => this.#dialog.close() });
+  #button;
+  #dialog;
+  #about;
+  #offered = true;
+
+  // Submit gets a Writer, and returns what to announce, or nothing if the dialog is to stay.
+  constructor(model, { title, body, action, dismissal = "Cancel", submit }) {
+    this.#cancel.textContent = dismissal;
+    this.#about = `${title}, in ${model.name}:`;
+    this.#button = h("button", { class: "primary", id: "confirm" }, action);
+    const onsubmit = (event) => {
+      event.preventDefault();
+      if (!this.#busy && !this.#button.hidden) this.#run(submit);
+    };
+    // The heading takes the focus, so that a second Enter on what opened the dialog confirms nothing.
+    const heading = h("h2", { id: "dialog-title", tabindex: -1 }, title);
+    this.#dialog = h("dialog", { "aria-labelledby": "dialog-title dialog-map", "data-map": model.name, onclose: () => this.#closed() },
+      h("form", { onsubmit, onclick: (event) => this.#allows(event) },
+        h("header", {}, h("p", { id: "dialog-map", class: "quiet small" }, "Map ", h("strong", {}, model.name)), heading),
+        h("div", { class: "body" }, body), this.#alert, this.#agreeField,
+        h("footer", { class: "row" }, this.#cancel, this.#button)));
+    this.relent();
+    document.body.append(this.#dialog);
+    this.#dialog.showModal();
+  }
+
+  get open() {
+    return this.#dialog.open;
+  }
+
+  // offer says whether what is on show can be confirmed. An earlier tick does not count for it.
+  offer(possible) {
+    [this.#offered, this.#agree.checked] = [possible, false];
+    this.#showButton();
+  }
+
+  // insist takes the button away until a box is ticked, which no stray click or key does.
+  insist(agreement, ...warnings) {
+    render(this.#agreement, agreement);
+    render(this.#alert, warnings);
+    this.offer(this.#offered);
+  }
+
+  relent() {
+    this.insist("");
+  }
+
+  fail(problem) {
+    if (problem instanceof Outdated) this.insist("I have read the new preview");
+    const callouts = explain(problem, this.#writer);
+    if (this.open) render(this.#alert, callouts);
+    else toast(`${this.#about} ${this.#writer.inDoubt ? inDoubt : callouts.map((one) => one.textContent).join(" ")}`);
+    this.#alert.scrollIntoView({ block: "nearest" });
+  }
+
+  get #busy() {
+    return this.#button.ariaDisabled === "true"; // a disabled button would lose the focus
+  }
+
+  async #run(submit) {
+    this.#setBusy(true);
+    this.#cancel.textContent = "Close"; // what was sent cannot be taken back
     try {
-      toast(await submit(write));
-      dialog.close();
+      const done = await submit(this.#writer);
+      if (done) {
+        toast(`${this.open ? "" : `${this.#about} `}${done}${this.#writer.recovered ? " An earlier attempt did that, so history has its reason." : ""}`);
+        this.#dialog.close();
+      }
     } catch (problem) {
-      fail(problem);
+      this.fail(problem);
     }
-    button.ariaDisabled = "false";
-  };
-  const dialog = h("dialog", { "aria-labelledby": "dialog-title", onclose: () => dialog.remove() },
-    h("form", { onsubmit },
-      h("h2", { id: "dialog-title" }, title), h("div", { class: "body" }, body), alert,
-      h("footer", { class: "row" }, cancel, button)));
-  document.body.append(dialog);
-  dialog.showModal();
-  return { button, fail };
+    this.#setBusy(false);
+  }
+
+  // Until a write's outcome is known, only its reason may change.
+  #setBusy(busy) {
+    this.#button.ariaDisabled = String(busy);
+    for (const input of this.#dialog.querySelectorAll("input:not(#reason)")) input.readOnly = busy || this.#writer.inDoubt;
+  }
+
+  // The second half of a double click was aimed at whatever was there before.
+  #allows({ target, detail }) {
+    return !(target.type === "checkbox" && target.readOnly) && !(detail > 1 && target.closest("footer, label:has(#agree)"));
+  }
+
+  #showButton() {
+    const insists = this.#agreement.textContent !== "";
+    const hidden = !this.#offered || (insists && !this.#agree.checked);
+    if (hidden && document.activeElement === this.#button) this.#alert.focus();
+    [this.#button.hidden, this.#agreeField.hidden] = [hidden, !this.#offered || !insists];
+  }
+
+  #closed() {
+    this.#dialog.remove();
+    if (this.#writer.inDoubt) toast(`${this.#about} ${inDoubt} If it was, it shows under Changes.`);
+  }
 }
 
-function explain(problem) {
-  if (problem instanceof Outdated) return callout("warn", "Nothing moved.", problem.message);
-  if (problem.perhapsApplied) return callout("warn", "It may or may not have been applied.", "No confirmation came back. Confirming again is safe: it applies once at most.");
-  return callout("bad", "That did not work.", sentence(problem.message));
+function explain(problem, writer) {
+  if (writer.inDoubt) {
+    // The rest of a node's message is about this attempt alone.
+    const cause = problem.code === "unreachable" ? "No answer came back." : sentence(problem.message.split(/: |\. |, and did nothing/)[0]);
+    return [callout("warn", inDoubt, `${cause} Confirm again to find out: it applies once at most.`)];
+  }
+  const refusal = problem instanceof Unchanged ? ["warn", writer.forgotten ? "Nothing changed this time." : "Nothing changed."] : ["bad", "That did not work."];
+  return [
+    callout(...refusal, problem.message),
+    writer.forgotten && callout("warn", "An earlier attempt may have been applied.", "If it was, it shows under Changes."),
+  ].filter(Boolean);
 }
-
-function toast(text) {
-  clearTimeout(toastTimer);
-  render(byId("toast"), text);
-  toastTimer = setTimeout(() => render(byId("toast")), toastLife);
-}
-
-export const field = (label, input) => h("label", { class: "field" }, label, input);
-
-export const reasonInput = () => h("input", { id: "reason", maxlength: 1024, autocomplete: "off", placeholder: "Optional; kept in history" });
-
-export const checkField = (input, label, explanation) =>
-  h("label", { class: "check" }, input, h("span", {}, label, h("span", { class: "quiet small" }, explanation)));
-
-// handoffInput leaves no choice in a map that moves only by handoff.
-export const handoffInput = (map, suggested = false) =>
-  h("input", { id: "handoff", type: "checkbox", checked: (map?.handoff_only || suggested) && "", disabled: map?.handoff_only && "" });
-
-export const handoffField = (input) =>
-  checkField(input, "Hand over gracefully",
-    `The old owner serves until the new one is ready. ${input.disabled ? "This map moves partitions in no other way." : "Both must take part in handoffs."}`);

@@ -1,7 +1,8 @@
 // Old and new values: of settings, servers and partitions.
 
 import { h } from "./dom.js";
-import { swatch } from "./route.js";
+import { serverName } from "./links.js";
+import { shortName } from "./names.js";
 
 const bookkeeping = ["partition", "epoch", "revision", "start", "end"];
 
@@ -27,9 +28,9 @@ function line(field, before, after) {
 const fieldLines = (fields = []) => fields.map(({ field, before, after }) => line(field, before, after));
 
 function serverItem({ server, before, after, fields }) {
-  if (before && after) return item(server, null, fieldLines(fields));
+  if (before && after) return item(shortName(server), null, fieldLines(fields));
   const settings = ({ server: _, registered, ...rest }) => rest;
-  return item(server, after ? "registered" : "deleted", comparedLines(before && settings(before), after && settings(after)));
+  return item(shortName(server), after ? "registered" : "deleted", comparedLines(before && settings(before), after && settings(after)));
 }
 
 function partitionItem({ partition, before, after }) {
@@ -46,9 +47,9 @@ function comparedLines(before, after) {
 }
 
 function valueView(field, value) {
-  if (field === "owner") return value ? h("span", { class: "name" }, swatch(value), value) : "nobody";
+  if (field === "owner") return serverName(value);
   if (value == null) return "";
-  if (field === "handoff") return `to ${value.to}, ${value.phase}`;
+  if (field === "handoff") return `to ${shortName(value.to)}, ${value.phase}`;
   if (field === "meta") return JSON.stringify(value);
   return Array.isArray(value) ? value.join(", ") : String(value);
 }

@@ -1,6 +1,6 @@
 // Building and updating elements. A string only ever becomes a text node.
 
-import { sentence } from "./format.js";
+import { plain } from "./words.js";
 
 export const byId = (id) => document.getElementById(id);
 
@@ -28,19 +28,30 @@ function fill(element, attributes, children) {
 // render makes parent hold these children, and keeps the elements that it can,
 // so that focus, scrolling and a click under way survive a live update.
 export function render(parent, ...children) {
+  const focused = document.activeElement;
   patchChildren(parent, h("div", {}, children));
+  if (!focused.isConnected) parent.closest("[tabindex]")?.focus({ preventScroll: true });
 }
 
+// An element is only ever patched into one of the same identity, so a link keeps its
+// target, and a row with a data-key its subject. Those without one go by their order.
+const identity = (node) => `${node.nodeName} ${node instanceof Element ? node.id || (node.dataset.key ?? node.getAttribute("href")) : ""}`;
+
 function patchChildren(old, fresh) {
-  const wanted = [...fresh.childNodes];
-  wanted.forEach((node, i) => {
-    const present = old.childNodes[i];
-    if (!present) old.append(node);
-    else if (present.nodeName !== node.nodeName) present.replaceWith(node);
-    else if (node instanceof Element) patch(present, node);
-    else if (present.data !== node.data) present.data = node.data;
+  const spare = Map.groupBy([...old.childNodes].reverse(), identity);
+  const wanted = [...fresh.childNodes].map((node) => {
+    const present = spare.get(identity(node))?.pop();
+    if (present instanceof Element) patch(present, node);
+    else if (present && present.data !== node.data) present.data = node.data;
+    return present ?? node;
   });
-  while (old.childNodes.length > wanted.length) old.lastChild.remove();
+  for (const node of [...spare.values()].flat()) node.remove();
+  let next = old.firstChild;
+  for (const node of wanted) {
+    // Moving a node would take the focus from it, so the others move around that one.
+    if (node === next || node.contains(document.activeElement)) next = node.nextSibling;
+    else old.insertBefore(node, next);
+  }
 }
 
 function patch(old, fresh) {
@@ -62,9 +73,9 @@ export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, 
 export const callout = (tone, title, ...text) =>
   h("p", { class: `callout ${tone}` }, title && [h("strong", {}, title), " "], text);
 
-export const warningList = (warnings) => warnings.map(({ message }) => callout("warn", "Warning:", sentence(message)));
+export const warningList = (warnings) => warnings.map(({ message }) => callout("warn", "Warning:", plain(message)));
 
 export const facts = (pairs) =>
-  h("dl", { class: "facts" }, pairs.filter(Boolean).map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]));
+  h("dl", { class: "facts" }, pairs.filter(Boolean).map(([term, value]) => [h("dt", {}, term), h("dd", { "data-key": term.textContent ?? term }, value)]));
 
 export const empty = (title, ...text) => h("p", { class: "empty" }, h("strong", {}, title), text);

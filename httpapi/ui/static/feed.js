@@ -2,7 +2,6 @@
 
 import { mapPath, read } from "./api.js";
 import { byId, empty, h, render } from "./dom.js";
-import { sentence } from "./format.js";
 import { changeList, readHistory, summarise } from "./history.js";
 import { Pace } from "./pace.js";
 
@@ -25,8 +24,11 @@ export class Feed {
     this.#model = model;
   }
 
+  // add takes an event that the model has yet to apply.
   add(event) {
-    this.#keepDetails([...this.#details.values(), summarise(event)]);
+    const details = summarise(event);
+    for (const change of details.named) change.target = this.#model.cell(change.partition)?.target;
+    this.#keepDetails([...this.#details.values(), details]);
   }
 
   // reload is for a map that was replaced, which may have another history.
@@ -83,7 +85,7 @@ export class Feed {
 
   #placeholder() {
     const { problem } = this.#pace;
-    if (problem) return empty("History could not be read", sentence(problem.message));
+    if (problem) return empty("History could not be read", problem.message);
     if (this.oldest === null) return empty("Loading…");
     return this.oldest > 0 ? empty("History has no change of this map") : empty("Nothing has changed yet", "Each change shows here, with who made it and why.");
   }

@@ -21,6 +21,17 @@ export function when(time) {
   return (date.toDateString() === new Date().toDateString() ? clocks : dates).format(date);
 }
 
+const units = [["d", 86_400], ["h", 3600], ["min", 60], ["s", 1]];
+
+// duration takes one of the API's, such as 26h3m0.5s, and keeps its two largest units.
+export function duration(text) {
+  const part = (unit) => Number(text.match(new RegExp(`([\\d.]+)${unit}(?!s)`))?.[1] ?? 0);
+  const seconds = 3600 * part("h") + 60 * part("m") + part("s");
+  const amounts = units.map(([unit, size], i) => [Math.floor((seconds % (units[i - 1]?.[1] ?? Infinity)) / size), unit]);
+  const largest = amounts.findIndex(([amount]) => amount > 0);
+  return largest < 0 ? "0\u00a0s" : amounts.slice(largest, largest + 2).filter(([amount]) => amount > 0).map((pair) => pair.join("\u00a0")).join(" ");
+}
+
 // sentence ends an API message, whose first word may be a name and so keeps its case.
 export const sentence = (message) => (message.endsWith(".") ? message : `${message}.`);
 

@@ -1,7 +1,7 @@
 // The map's card: its heading, its cells, and pointing at them by mouse or keyboard.
 
-import { byId, callout, empty, h, render } from "./dom.js";
-import { count, number, sentence } from "./format.js";
+import { byId, empty, h, render } from "./dom.js";
+import { count, number } from "./format.js";
 import { byLoad, heatLegend, loadText } from "./heat.js";
 import { brief, hasRanges, keyView } from "./keys.js";
 import { byOwner, frame, layOut, paint } from "./paint.js";
@@ -18,6 +18,7 @@ let layout = null;
 let painted = { model: null, state: "" };
 let selected = -1; // these two count cells, not partitions
 let cursor = -1;
+let place = null; // the partition at which the keyboard is, or last was
 
 export function showMap(model, gauges, problem) {
   const missing = hidesMap(problem);
@@ -25,11 +26,12 @@ export function showMap(model, gauges, problem) {
   render(byId("map-head"),
     h("h2", { id: "map-title" }, model.name),
     model.map && !missing && h("p", { class: "quiet small" }, describe(model)));
-  render(byId("map-message"), missing ? empty("This map cannot be shown", sentence(problem.message)) : message(model));
+  render(byId("map-message"), missing ? empty("This map cannot be shown", problem.message) : message(model));
   byId("grid").hidden = !shown;
   byId("plan").hidden = !shown || model.past;
   if (!shown || canvas.clientWidth === 0) return;
-  render(byId("legend"), key("unowned", model.unowned, "unowned"), key("handoff", model.handoffs, "in handoff"));
+  const stranded = model.servers().reduce((sum, { live, partitions }) => sum + (live === false ? partitions : 0), 0);
+  render(byId("legend"), key("unowned", model.unowned, "unowned"), key("dead_owner", stranded, "on a dead owner"), key("handoffs", model.handoffs, "in handoff"));
   load = gauges.colorsMap ? gauges.load : null;
   byId("colorings").hidden = !gauges.load;
   render(byId("colorings"), "Colour by", choice("owner", null), choice("load", "load"));
@@ -38,18 +40,22 @@ export function showMap(model, gauges, problem) {
 
   const state = [model.version, load && gauges.version, location.hash, canvas.clientWidth, devicePixelRatio, dark.matches].join();
   if (painted.model === model && painted.state === state) return;
-  painted = { model, state };
+  const { partition, from, server, health } = route();
+  const chosen = partition ?? from;
+  if (chosen && chosen !== painted.chosen) place = chosen;
+  painted = { model, state, chosen };
   cells = model.cells();
   layout = layOut(cells.length, canvas.clientWidth);
-  const { partition, from, server, only } = route();
-  paint(backdrop, layout, cells, load ? byLoad(load) : byOwner, (cell) => {
-    if (server) return cell.owner === server || cell.target === server;
-    if (only) return only === "handoff" ? cell.target !== null : cell.owner === null || cell.gaps;
-    return true;
-  });
-  selected = Math.floor(cells.indexOf(model.cell(partition ?? from)) / layout.each);
-  point(Math.min(cursor, layout.count - 1));
+  const stands = server ? (cell) => cell.owner === server || cell.target === server : model.marked(health) ?? (() => true);
+  paint(backdrop, layout, cells, { ...(load ? byLoad(load) : byOwner), isDown: (owner) => model.isDown(owner) }, stands);
+  selected = indexOf(chosen);
+  // Partitions that come and go shift the cells, and the keyboard stays with its own.
+  point(Math.min(hasFocus() && indexOf(place) >= 0 ? indexOf(place) : cursor, layout.count - 1));
 }
+
+const hasFocus = () => document.activeElement === canvas;
+
+const indexOf = (name) => (painted.model.cell(name) ? Math.floor(cells.indexOf(painted.model.cell(name)) / layout.each) : -1);
 
 function describe({ map, size, revision, past }) {
   const failover = { in_sync: "fails over to in-sync standbys", any: "fails over to any server" }[map.failover];
@@ -60,16 +66,12 @@ function describe({ map, size, revision, past }) {
 function message({ map, name, size, past }) {
   if (!map) return empty("Loading the map…");
   if (size === 0 && past) return empty("It had no partitions then");
-  if (size === 0) {
-    const command = `partmap set p0 s1${name === "default" ? "" : ` --map ${name}`}`;
-    return empty("No partitions yet", "They appear here as they are written. Try ", h("code", {}, command));
-  }
-  return Boolean(map.failover_paused) &&
-    callout("warn", "Failover is paused.", "Too many servers are down at once, so nothing moves until they return or you rebalance.");
+  const command = `partmap set p0 s1${name === "default" ? "" : ` --map ${name}`}`;
+  return size === 0 && empty("No partitions yet", "They appear here as they are written. Try ", h("code", {}, command));
 }
 
-const key = (only, n, text) =>
-  h(n > 0 ? "a" : "span", { href: n > 0 && href({ only }) }, h("span", { class: `swatch ${only}` }), `${number(n)} ${text}`);
+const key = (health, n, text) =>
+  h(n > 0 ? "a" : "span", { href: n > 0 && href({ health }) }, h("span", { class: `swatch ${health}` }), `${number(n)} ${text}`);
 
 const choice = (text, color) =>
   h("a", { id: `by-${text}`, href: href({ ...route(), color }), "aria-current": (route().color === "load") === Boolean(color) && "true" }, text);
@@ -84,6 +86,11 @@ function point(index) {
   render(byId("readout"), readout());
 }
 
+function moveTo(index) {
+  place = cells[index * layout.each].name;
+  point(index);
+}
+
 function readout() {
   const { each } = layout;
   if (cursor < 0) return each > 1 ? `Each cell is ${each} partitions, coloured as ${load ? "the hottest" : "one"} of them.` : "Choose a partition to see its record and history.";
@@ -92,7 +99,8 @@ function readout() {
   if (each > 1) return [`${first.name} to ${last.name}`, keys];
   const measured = load?.partitions.get(first.name);
   const loaded = measured ? `, with a load of ${loadText(measured)}` : "";
-  return [`${first.name} ${first.owner ? `is owned by ${first.owner}` : "is unowned"}${first.target ? `, in handoff to ${first.target}` : ""}${loaded}`, keys];
+  const owned = `is owned by ${first.owner}${painted.model.isDown(first.owner) ? ", which is down" : ""}`;
+  return [`${first.name} ${first.owner ? owned : "is unowned"}${first.target ? `, in handoff to ${first.target}` : ""}${loaded}`, keys];
 }
 
 const spanText = (start, end) => ["from ", start ? keyView(brief(start)) : "the start", " to ", end ? keyView(brief(end)) : "the end"];
@@ -112,9 +120,10 @@ function under({ offsetX, offsetY }) {
 canvas.onpointermove = (event) => {
   if (under(event) !== cursor) point(under(event));
 };
-canvas.onpointerleave = canvas.onblur = () => point(-1);
+canvas.onpointerleave = () => point(hasFocus() ? indexOf(place) : -1);
+canvas.onblur = () => point(-1);
 canvas.onclick = (event) => openCell(under(event));
-canvas.onfocus = () => point(Math.max(cursor, selected, 0));
+canvas.onfocus = () => moveTo(cursor >= 0 ? cursor : Math.max(indexOf(place), 0));
 canvas.onkeydown = (event) => {
   const { columns, count: all } = layout;
   const step = {
@@ -122,7 +131,7 @@ canvas.onkeydown = (event) => {
     PageUp: -10 * columns, PageDown: 10 * columns, Home: -all, End: all,
   }[event.key];
   if (event.altKey || event.metaKey) return;
-  if (step) point(Math.max(0, Math.min(all - 1, cursor + step)));
+  if (step) moveTo(Math.max(0, Math.min(all - 1, cursor + step)));
   else if (event.key === "Enter" || event.key === " ") openCell(cursor);
   else return;
   event.preventDefault();

@@ -1,9 +1,11 @@
 // Reading past changes, and showing any change with who made it and why.
 
 import { mapPath, open } from "./api.js";
+import { deedOf, summaryOf } from "./deeds.js";
 import { h } from "./dom.js";
 import { number, when } from "./format.js";
-import { href, partitionLink, serverLink } from "./route.js";
+import { partitionLink, serverLink } from "./links.js";
+import { href } from "./route.js";
 
 const maxNamed = 3; // of one revision's changes
 const maxText = 1 << 20;
@@ -22,9 +24,14 @@ function withoutParents(changes) {
   return children.length > 0 ? children.map((change) => ({ ...change, succeeds: true })) : changes;
 }
 
-// readHistory returns revisions, newest first, and where the next page starts.
+// readHistory returns revisions, newest first, and where the next page starts. A change has the record before it, if the page does.
 export async function readHistory(map, query) {
   const { entries, next, cut } = await readPage(await open("GET", mapPath(map, "history"), { query: { ...query, consistency: "stale" } }));
+  const latest = new Map();
+  for (const entry of entries.toReversed()) {
+    entry.before = latest.get(entry.partition);
+    latest.set(entry.partition, entry.record);
+  }
   const revisions = Array.from(Map.groupBy(entries, (entry) => entry.revision).values(), (changes) => summarise({ ...changes[0], changes }));
   if (cut) revisions.at(-1).cut = true;
   return { revisions, next };
@@ -45,11 +52,11 @@ async function readPage(response) {
 }
 
 // changeList leaves out the partition's name if all rows are about one. Rows after the oldest revision link to their past.
-export const changeList = (revisions, { oldest = Infinity, ...about } = {}) =>
+export const changeList = (revisions, { oldest = Infinity, ...about }) =>
   h("ol", { class: "changes" }, revisions.map((row) => {
     const { revision, time, actor, reason } = row;
-    return h("li", {},
-      h("p", { class: "what" }, what(row, about)),
+    return h("li", { "data-key": revision },
+      h("p", { class: "what" }, what(row, revision > oldest, about)),
       h("time", { datetime: time }, when(time)),
       h("p", { class: "why" }, Boolean(reason) && [h("bdi", {}, reason), " · "], actor ? `by ${actor} · ` : "", `revision ${revision}`,
         revision > oldest && [" · ", h("a", { href: href({ revision }), "aria-label": `Diff of revision ${revision}` }, "Diff")],
@@ -57,23 +64,14 @@ export const changeList = (revisions, { oldest = Infinity, ...about } = {}) =>
   }));
 
 // what leaves out the cluster's summary where one named partition says it all.
-function what({ summary, changed, servers, map, named = [], others, cut }, { ofOne = false, ofRange = false }) {
+function what(row, hasDiff, { ofOne = false, ofRange = false }) {
+  const { revision, summary, changed, servers, map, named = [], others, cut } = row;
+  const deeds = named.map((change) => deedOf(change, ofRange));
+  const rest = cut ? "and many more" : others > 0 && `and ${number(others)} more`;
   return [
-    summary && (named.length === 0 || changed > 1 || servers || map) && h("bdi", { class: "summary" }, summary),
-    named.map((change) => h("span", {}, !ofOne && [partitionLink(change.partition), " "], partitionChange(change, ofRange))),
-    (cut || others > 0) && quiet(cut ? "and many more" : `and ${number(others)} more`),
+    summary && (!deeds[0] || changed > 1 || servers || map) && h("bdi", { class: "summary" }, summaryOf(row)),
+    named.map(({ partition, record }, i) => h("span", { "data-key": partition },
+      !ofOne && [partitionLink(partition), " "], deeds[i] ?? [h("span", { class: "quiet" }, "still on "), serverLink(record.owner)])),
+    rest && h(hasDiff ? "a" : "span", { class: "more", href: hasDiff && href({ revision }) }, rest),
   ];
-}
-
-const quiet = (text) => h("span", { class: "quiet" }, text);
-
-export const parentLinks = (parents) => parents.map((parent, i) => [i > 0 && quiet(" and "), partitionLink(parent)]);
-
-function partitionChange({ previous_owner, record, succeeds }, ofRange) {
-  if (!record) return quiet(ofRange ? "split or merged" : "deleted");
-  if (succeeds) return [quiet(record.parents.length > 1 ? "merged from " : "split from "), parentLinks(record.parents)];
-  if (record.handoff) return [quiet(`${record.handoff.phase} a handoff to `), serverLink(record.handoff.to)];
-  if (record.owner === previous_owner) return record.owner ? [quiet("updated, still on "), serverLink(record.owner)] : quiet("has no owner");
-  if (!previous_owner) return [quiet("given to "), serverLink(record.owner)];
-  return [quiet("moved from "), serverLink(previous_owner), quiet(" to "), serverLink(record.owner)];
 }

@@ -5,31 +5,37 @@ import { showAutopilot } from "./autopilot.js";
 import { Census } from "./census.js";
 import { showCluster } from "./cluster.js";
 import { resetColors } from "./colors.js";
+import { closeDialogsBut } from "./dialog.js";
 import { byId, h, render } from "./dom.js";
 import { Feed } from "./feed.js";
+import { keepPlace, settleFocus } from "./focus.js";
 import { Gauges } from "./gauges.js";
 import { showMap } from "./grid.js";
-import { Inspection, showInspector } from "./inspector.js";
+import { healthOf, showHealth, troubles } from "./health.js";
+import { showInspector } from "./inspector.js";
 import { Model } from "./model.js";
+import { learnServers } from "./names.js";
 import { showNotice } from "./notice.js";
+import { Inspection } from "./partition.js";
 import { Past } from "./past.js";
 import { confirmRebalance } from "./plan.js";
 import { RevisionDiff } from "./revision.js";
 import { go, href, moment, route } from "./route.js";
 import { Routers } from "./routers.js";
-import { startSearch } from "./search.js";
+import { showSearch } from "./search.js";
 import { showServers } from "./servers.js";
 import { showTimeline } from "./timeline.js";
-import { Watch } from "./watch.js";
+import { TroubleList } from "./troublelist.js";
+import { Watch, hidesMap } from "./watch.js";
 
 const pollPause = 1000;
 const restPerWork = 3; // however fast changes come, drawing leaves most of the time to input
 
 const node = { status: null, cluster: null, maps: [], problem: null };
-let model, census, gauges, watch, feed, routers; // of the live map
+let model, health, census, gauges, watch, feed, routers; // of the live map
 let past; // while the page shows that instead
 let inspection, diff; // what is selected, if it has to be read
-let selection; // the address, but for the moment
+let troubleList; // the last one, so that Back finds it at its page
 let scheduled = false;
 let restUntil = 0;
 
@@ -45,28 +51,38 @@ function refresh() {
 }
 
 function show() {
-  const shown = past ?? { model, census, gauges, feed };
-  const readers = [inspection, diff, feed, ...(past ? [past, past.feed] : [census, gauges, routers])];
+  const shown = past ?? { model, health, census, gauges, feed };
+  const judged = !past && !hidesMap(watch.problem);
+  const readers = [
+    inspection, diff, feed,
+    ...(past ? [past, past.feed] : [census, gauges, routers]),
+    ...(judged ? [health, troubleList?.trouble === route().health ? troubleList : null] : []),
+  ];
   for (const reader of readers) reader?.update(node.cluster).then((updated) => updated && refresh());
-  render(byId("maps"), [...new Set([...node.maps, model.name])].map((name) => h("option", {}, name)));
+  closeDialogsBut(judged ? model.name : null);
+  learnServers(shown.model.servers());
+  render(byId("maps"), [...new Set([...node.maps, model.name])].map((name) => h("option", { "data-key": name }, name)));
   byId("maps").value = model.name;
   document.body.classList.toggle("past", Boolean(past));
-  showNotice(watch, node, Boolean(past));
+  byId("health").hidden = !judged;
+  showHealth(model, health, showNotice(watch, node, Boolean(past)));
   showCluster(node);
   showTimeline(model, feed, past, node.cluster);
   showMap(shown.model, shown.gauges, past?.problem ?? watch.problem);
   showAutopilot(shown.model, shown.gauges, node.cluster);
-  routers.show(Boolean(past));
-  showServers(shown.model, shown.census, shown.gauges);
-  showInspector(shown, inspection, diff, refresh);
+  routers.show(Boolean(past), refresh);
+  showServers(shown, refresh);
+  showInspector(shown, { inspection, diff, troubleList }, refresh);
+  showSearch(shown.model, past?.problem ?? watch.problem);
   byId("changes").hidden = !shown.model.map;
   shown.feed.show(refresh);
+  settleFocus();
 }
 
 function follow(map) {
   watch?.stop();
-  [model, past, inspection, diff] = [new Model(map), null, null, null];
-  [census, gauges, feed, routers] = [new Census(model), new Gauges(model), new Feed(model), new Routers(model)];
+  [model, past, inspection, diff, troubleList] = [new Model(map), null, null, null, null];
+  [health, census, gauges, feed, routers] = [healthOf(model), new Census(model), new Gauges(model), new Feed(model), new Routers(model)];
   document.title = `${map} · partmap`;
   watch = new Watch(model, {
     refreshed: refresh,
@@ -76,7 +92,7 @@ function follow(map) {
       inspection?.outdate();
       feed.reload().then(refresh);
     },
-    changed(event) {
+    changing(event) {
       feed.add(event);
       if (!past && inspection && event.changes?.some(({ partition }) => partition === inspection.partition)) inspection.outdate();
     },
@@ -84,29 +100,23 @@ function follow(map) {
 }
 
 function navigate() {
-  const { map = "default", partition, revision } = route();
+  const { map = "default", partition, revision, health: trouble } = route();
   const at = moment();
   if (model?.name !== map) follow(map);
   past = at === null ? null : past ?? new Past(model);
   past?.seek(at);
   if (inspection?.partition !== partition || inspection?.at !== at) inspection = partition ? new Inspection(map, partition, at) : null;
   if (diff?.revision !== Number(revision)) diff = revision ? new RevisionDiff(map, Number(revision)) : null;
-  const panel = byId("inspector");
-  const hadFocus = panel.contains(document.activeElement);
-  const previous = selection;
-  selection = href({ ...route(), at: null });
-  show();
-  if (selection === previous && !hadFocus) return; // the slider keeps the focus
-  if (!panel.hidden) panel.focus();
-  else if (hadFocus) byId("cells").focus();
+  if (troubles.has(trouble) && troubleList?.trouble !== trouble) troubleList = new TroubleList(model, trouble);
+  keepPlace(show);
 }
 
 async function poll() {
   try {
     const [status, cluster, { maps }] = await Promise.all([request("GET", "v1/status"), request("GET", "v1/cluster"), read("v1/maps")]);
     Object.assign(node, { status, cluster, maps: maps.map(({ map }) => map), problem: null });
-    // A token may be for other maps only.
-    if (!route().map && node.maps.length > 0 && !node.maps.includes("default")) go({ map: node.maps[0] });
+    // A token may be for other maps only. Going there adds no entry to the browser's history, or Back would come here again.
+    if (!route().map && node.maps.length > 0 && !node.maps.includes("default")) location.replace(href({ ...route(), map: node.maps[0] }));
   } catch (problem) {
     node.problem = problem;
   }
@@ -116,12 +126,8 @@ async function poll() {
 addEventListener("hashchange", navigate);
 addEventListener("resize", refresh);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", refresh);
-byId("inspector").onkeydown = (event) => {
-  if (event.key === "Escape") go({});
-};
 byId("maps").onchange = (event) => go({ map: event.target.value, at: null });
 byId("plan").onclick = () => confirmRebalance(model);
-startSearch(() => past?.model ?? model);
 navigate();
 poll();
 setInterval(refresh, pollPause); // silence is news too

@@ -36,6 +36,14 @@ export class Model {
     return this.#owned.get(null) ?? 0;
   }
 
+  get hasRegistered() {
+    return this.#registered.size > 0;
+  }
+
+  isDown(server) {
+    return this.#registered.get(server)?.live === false;
+  }
+
   // addPage changes nothing until the last page is in.
   addPage({ page, last, revision, map, servers = [], partitions }) {
     if (page === 1) this.#pages = { map, servers, cells: [] };
@@ -123,6 +131,15 @@ export class Model {
     return cells.slice(cells.findLastIndex(({ key }) => key <= from), cells.findLastIndex(({ key }) => !to || key < to) + 1);
   }
 
+  // marked returns the test for cells that have a trouble, if a cell can show it.
+  marked(trouble) {
+    return new Map([
+      ["unowned", (cell) => cell.owner === null || cell.gaps],
+      ["dead_owner", (cell) => cell.dead ?? this.isDown(cell.owner)],
+      ["handoffs", (cell) => cell.target !== null],
+    ]).get(trouble);
+  }
+
   // first returns up to limit cells that pass the test.
   first(limit, test) {
     const found = [];
@@ -130,6 +147,10 @@ export class Model {
       if (test(cell) && found.push(cell) === limit) break;
     }
     return found;
+  }
+
+  server(name) {
+    return this.servers().find(({ server }) => server === name);
   }
 
   // servers returns those that are registered or hold something, each with the

@@ -8,6 +8,7 @@ import { hidesMap } from "./watch.js";
 // A current stream is confirmed about once a second.
 const confirmationLife = 4000;
 
+// showNotice returns whether it may be old.
 export function showNotice(watch, node, inThePast) {
   const { label, tone, title, text } = diagnose(watch, node);
   const since = watch.confirmedAt ? ` It was last confirmed at ${when(watch.confirmedAt)}.` : "";
@@ -15,6 +16,7 @@ export function showNotice(watch, node, inThePast) {
   render(byId("link"), inThePast ? "The past" : label);
   byId("link").className = `badge ${inThePast ? "warn" : tone}`;
   document.body.classList.toggle("stale", Boolean(title));
+  return Boolean(title);
 }
 
 function diagnose({ problem, confirmedAt }, { status, cluster, problem: nodeProblem }) {

@@ -13,6 +13,11 @@ export class Pace {
     [this.#pause, this.#restPerWork] = [pause, restPerWork];
   }
 
+  // hurry ends a rest, for a reading that someone waits for.
+  hurry() {
+    if (this.#due < Infinity) this.#due = 0;
+  }
+
   // run resolves to whether it was time to read.
   async run(reading) {
     const began = Date.now();

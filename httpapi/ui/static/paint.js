@@ -2,6 +2,7 @@
 
 import { colorOf } from "./colors.js";
 import { brief } from "./keys.js";
+import { abbreviations } from "./names.js";
 
 const maxCells = 100_000; // beyond it, a cell stands for several partitions
 const maxSide = 120;
@@ -12,6 +13,7 @@ const drawnSide = 7; // smaller cells are pixels of one image
 const markSide = 8; // the least at which a mark can be told apart
 const labelInk = "#14171c";
 const faded = 0.18;
+const deadColor = { css: "rgb(179 38 30)", rgb: [179, 38, 30], ink: "#ffffff" }; // as in the legend
 
 // A colouring has a cell's colour. It may have a note to write on it, in about so many characters, and a rank, by which one of several is shown.
 export const byOwner = { colorOf: ({ owner }) => colorOf(owner), note: ({ start }, room) => start && brief(start, room) };
@@ -41,21 +43,22 @@ function boxOf({ step, gap, columns }, index) {
 // summarise returns one cell for several, with any mark among them. Without a rank it is
 // a sample, so each server keeps its true part of the picture: the commonest
 // owner would paint a mixed map in one colour.
-function summarise(cells, start, each, { rank }) {
+function summarise(cells, start, each, { rank, isDown }) {
   if (each === 1) return cells[start];
   const end = Math.min(start + each, cells.length);
   const scatter = ((start * Math.SQRT2) % 1) * (end - start);
   const { name, owner } = cells[start + Math.floor(scatter)];
-  const summary = { name, owner, target: null, gaps: false };
+  const summary = { name, owner, target: null, gaps: false, dead: false };
   for (let i = start; i < end; i++) {
     if (rank && rank(cells[i]) > rank(summary)) [summary.name, summary.owner] = [cells[i].name, cells[i].owner];
     summary.target ??= cells[i].target;
     summary.gaps ||= cells[i].owner === null;
+    summary.dead ||= isDown(cells[i].owner);
   }
   return summary;
 }
 
-// paint fades the cells that fail the test.
+// paint fades the cells that fail the test. Its colouring also says which owners are down.
 export function paint(canvas, layout, cells, coloring, stands) {
   const { scale, drawn, count, each } = layout;
   [canvas.width, canvas.height] = [layout.width, layout.height];
@@ -64,16 +67,19 @@ export function paint(canvas, layout, cells, coloring, stands) {
   const theme = { ink: page.color, paper: page.backgroundColor, font: page.fontFamily };
   const shown = Array.from({ length: count }, (_, i) => summarise(cells, i * each, each, coloring));
   if (!drawn) return paintPixels(pen, layout, shown, coloring, stands, theme);
+  // Not by a cell's own width, which is rounded either way.
+  const labelled = layout.step - layout.gap >= labelledSide * scale;
+  const labels = labelled && { names: abbreviations(shown.map(({ name }) => name)), owners: abbreviations(shown.map(({ owner }) => owner).filter(Boolean)) };
   shown.forEach((cell, i) => {
     pen.globalAlpha = stands(cell) ? 1 : faded;
-    paintCell(pen, cell, coloring, boxOf(layout, i), layout, theme);
+    paintCell(pen, cell, coloring, boxOf(layout, i), scale, labels, theme);
   });
 }
 
-function paintCell(pen, cell, coloring, [x, y, width, height], { scale, step, gap }, theme) {
+function paintCell(pen, cell, coloring, [x, y, width, height], scale, labels, theme) {
   const { name, owner, target } = cell;
-  const color = owner && coloring.colorOf(cell);
-  const labelled = step - gap >= labelledSide * scale; // not by its own width, which is rounded either way
+  const dead = coloring.isDown(owner);
+  const color = dead ? deadColor : owner && coloring.colorOf(cell);
   pen.beginPath();
   if (owner) {
     pen.roundRect(x, y, width, height, width / 11);
@@ -81,25 +87,28 @@ function paintCell(pen, cell, coloring, [x, y, width, height], { scale, step, ga
     pen.fill();
   } else {
     pen.roundRect(x + scale / 2, y + scale / 2, width - scale, height - scale, width / 11);
-    const inset = labelled ? 0.36 : 0.2;
+    const inset = labels ? 0.36 : 0.2;
     pen.moveTo(x + width * inset, y + height * (1 - inset));
     pen.lineTo(x + width * (1 - inset), y + height * inset);
     [pen.strokeStyle, pen.lineWidth] = ["#8b919b", scale];
     pen.stroke();
   }
   pen.fillStyle = owner ? color.ink ?? labelInk : theme.ink;
-  if (!labelled) {
+  [pen.strokeStyle, pen.lineWidth] = [pen.fillStyle, Math.min(1.5 * scale, width / 8)];
+  if (!labels) {
     if (target) arrow(pen, x + width / 2, y + height / 2, Math.max(width / 2, drawnSide * scale - 2)).fill();
+    else if (dead) cross(pen, x + width / 2, y + height / 2, width * 0.45).stroke();
     return;
   }
   const size = Math.min(15 * scale, width / 4.4);
   const margin = size * 0.7;
   pen.font = `600 ${size}px ${theme.font}`;
-  pen.fillText(shorten(pen, name, width - 2 * margin), x + margin, y + margin + size * 0.85);
+  pen.fillText(fitting(pen, labels.names.get(name), width - 2 * margin - (dead ? size * 0.6 : 0)), x + margin, y + margin + size * 0.85);
+  if (dead) cross(pen, x + width - margin - size * 0.15, y + margin + size * 0.5, size * 0.55).stroke();
   pen.font = `${size * 0.88}px ${theme.font}`;
   const note = owner && height >= notedSide * scale && coloring.note?.(cell, (width - 2 * margin) / (size * 0.55));
   if (note) pen.fillText(note, x + margin, y + height / 2 + size * 0.4, width - 2 * margin);
-  pen.fillText(shorten(pen, owner ?? "nobody", width - 2 * margin - (target ? size : 0)), x + margin, y + height - margin);
+  pen.fillText(fitting(pen, labels.owners.get(owner) ?? ["nobody"], width - 2 * margin - (target ? size : 0)), x + margin, y + height - margin);
   if (target) arrow(pen, x + width - margin - size * 0.3, y + height - margin - size * 0.33, size * 0.8).fill();
 }
 
@@ -107,15 +116,16 @@ function paintPixels(pen, { scale, step, columns, rows }, shown, coloring, stand
   const image = new ImageData(columns, rows);
   // Marks are larger than such cells, so each patch of the canvas gets one at most.
   const patch = markSide * scale;
-  const [gaps, handoffs] = [new Set(), new Set()];
+  const [gaps, deaths, handoffs] = [new Set(), new Set(), new Set()];
   const patchOf = (i) => (Math.floor((Math.floor(i / columns) * step) / patch) << 16) | Math.floor(((i % columns) * step) / patch);
   shown.forEach((cell, i) => {
     const stood = stands(cell);
     if (cell.owner) {
-      image.data.set(coloring.colorOf(cell).rgb, 4 * i);
+      image.data.set((coloring.isDown(cell.owner) ? deadColor : coloring.colorOf(cell)).rgb, 4 * i);
       image.data[4 * i + 3] = stood ? 255 : 255 * faded;
     }
     if (stood && (!cell.owner || cell.gaps)) gaps.add(patchOf(i));
+    if (stood && (cell.dead ?? coloring.isDown(cell.owner))) deaths.add(patchOf(i));
     if (stood && cell.target) handoffs.add(patchOf(i));
   });
   const pixels = new OffscreenCanvas(columns, rows);
@@ -131,6 +141,8 @@ function paintPixels(pen, { scale, step, columns, rows }, shown, coloring, stand
     pen.lineTo(x + patch, y);
     pen.stroke();
   }
+  [pen.strokeStyle, pen.lineWidth] = [deadColor.css, scale * 1.5];
+  for (const [x, y] of Array.from(deaths, corner)) cross(pen, x + patch / 2, y + patch / 2, patch * 0.7).stroke();
   [pen.strokeStyle, pen.lineWidth] = [theme.paper, scale];
   for (const [x, y] of Array.from(handoffs, corner)) {
     arrow(pen, x + patch / 2, y + patch / 2, patch).fill();
@@ -147,8 +159,20 @@ function arrow(pen, x, y, size) {
   return pen;
 }
 
-// shorten keeps the end of a name, where names tend to differ.
-function shorten(pen, text, width) {
+function cross(pen, x, y, size) {
+  pen.beginPath();
+  for (const side of [-size / 2, size / 2]) {
+    pen.moveTo(x + side, y - size / 2);
+    pen.lineTo(x - side, y + size / 2);
+  }
+  return pen;
+}
+
+// fitting returns the longest of a name's forms that fits, or else the end of the shortest.
+function fitting(pen, forms, width) {
+  const fits = forms.find((form) => pen.measureText(form).width <= width);
+  if (fits) return fits;
+  const text = forms.at(-1).replace(/^…|…$/g, "");
   const needed = pen.measureText(text).width;
   return needed <= width ? text : `…${text.slice(-Math.max(1, Math.floor((text.length * width) / needed) - 2))}`;
 }

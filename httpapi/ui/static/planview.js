@@ -2,9 +2,11 @@
 
 import { empty, h, warningList } from "./dom.js";
 import { count, number, sortNames } from "./format.js";
-import { swatch } from "./route.js";
+import { serverName } from "./links.js";
+import { shortName } from "./names.js";
+import { pagedList } from "./pager.js";
 
-const maxRows = 200;
+const pageRows = 50;
 
 export const isEmpty = (plan) => plan.moves.length + plan.standby_changes.length === 0;
 
@@ -30,9 +32,9 @@ export function planView(plan, whenDone) {
     warnings,
     serverTable(plan),
     moves.length > 0 && h("details", {}, h("summary", {}, "Moves"),
-      table(["Partition", "From", "To"], moves, ({ partition, from, to }) => [partition, from ?? "nobody", to])),
+      table("moves", ["Partition", "From", "To"], moves, ({ partition, from, to }) => [partition, serverName(from), serverName(to)].map(text))),
     standby_changes.length > 0 && h("details", {}, h("summary", {}, "Standbys"),
-      table(["Partition", "Standbys"], standby_changes, ({ partition, standbys }) => [partition, standbys.join(", ") || "none"])),
+      table("standbys", ["Partition", "Standbys"], standby_changes, ({ partition, standbys }) => [partition, standbys.map(shortName).join(", ") || "none"].map(text))),
   ];
 }
 
@@ -52,15 +54,18 @@ function serverTable(plan) {
     : rows.filter(({ owns, standsBy }) => owns[0] !== owns[1] || standsBy[0] !== standsBy[1]);
   const signed = (n) => (n > 0 ? `+${number(n)}` : n < 0 ? `−${number(-n)}` : "–");
   const fromTo = (from, to) => (from === to ? number(from) : `${number(from)}\u00a0→\u00a0${number(to)}`);
-  return shown.length > 0 && table(["Server", "Now", "After", "Change", ...(anyStandby ? ["Standbys", "Copies"] : [])], shown, ({ server, owns, standsBy }) => [
-    h("span", { class: "name" }, swatch(server), server), number(owns[0]), number(owns[1]), signed(owns[1] - owns[0]),
-    ...(anyStandby ? [fromTo(...standsBy), fromTo(owns[0] + standsBy[0], owns[1] + standsBy[1])] : []),
+  return shown.length > 0 && table("shares", ["Server", "Now", "After", "Change", ...(anyStandby ? ["Standbys", "Copies"] : [])], shown, ({ server, owns, standsBy }) => [
+    text(serverName(server)),
+    [number(owns[0]), number(owns[1]), signed(owns[1] - owns[0])].map(figure),
+    anyStandby && [fromTo(...standsBy), fromTo(owns[0] + standsBy[0], owns[1] + standsBy[1])].map(figure),
   ]);
 }
 
-const table = (titles, items, toCells) =>
-  h("div", { class: "scroll" },
-    h("table", {},
-      h("tr", {}, titles.map((title) => h("th", {}, title))),
-      items.slice(0, maxRows).map((item) => h("tr", {}, toCells(item).map((cell) => h("td", {}, cell))))),
-    items.length > maxRows && h("p", { class: "quiet small" }, `and ${number(items.length - maxRows)} more`));
+const text = (content) => h("td", {}, content);
+
+const figure = (content) => h("td", { class: "number" }, content);
+
+const table = (name, titles, items, toCells) =>
+  pagedList(name, pageRows, items, (page) =>
+    h("div", { class: "scroll", "data-key": items.indexOf(page[0]) }, // each page starts at its top
+      h("table", { class: name }, h("tr", {}, titles.map((title) => h("th", {}, title))), page.map((item) => h("tr", {}, toCells(item))))));

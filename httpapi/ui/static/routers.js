@@ -2,15 +2,17 @@
 
 import { mapPath, request } from "./api.js";
 import { badge, byId, h, render } from "./dom.js";
-import { count, number, sentence, when } from "./format.js";
+import { count, number, when } from "./format.js";
 import { Pace } from "./pace.js";
+import { Pager } from "./pager.js";
 import { hasPast } from "./past.js";
 
-const maxRows = 20;
+const pageRows = 10;
 
 export class Routers {
   #model;
   #routers = [];
+  #pager = new Pager("routers", pageRows);
   #pace = new Pace({ pause: 1000, restPerWork: 10 });
 
   constructor(model) {
@@ -26,7 +28,7 @@ export class Routers {
     });
   }
 
-  show(inThePast) {
+  show(inThePast, refresh) {
     const card = byId("routers");
     card.hidden = inThePast || !this.#model.map || this.#routers.length === 0;
     if (card.hidden) return;
@@ -37,10 +39,8 @@ export class Routers {
       h("header", {},
         h("div", { class: "row" }, h("h2", {}, "Routers"), state),
         h("p", { class: "quiet small" }, `${count(this.#routers.length, "router")} reporting`)),
-      problem ? h("p", { class: "quiet" }, sentence(problem.message)) : [
-        behind.length > 0 && h("ul", { class: "changes" }, behind.slice(0, maxRows).map(row)),
-        behind.length > maxRows && h("p", { class: "quiet small" }, `These are the ${maxRows} furthest behind.`),
-      ]);
+      problem ? h("p", { class: "quiet" }, problem.message)
+        : behind.length > 0 && this.#pager.view(behind, (page) => h("ul", { class: "changes" }, page.map(row)), refresh));
   }
 }
 

@@ -1,5 +1,6 @@
 // The slider through time. Its last stop is the present.
 
+import { summaryOf } from "./deeds.js";
 import { byId, h, render } from "./dom.js";
 import { when } from "./format.js";
 import { hasPast } from "./past.js";
@@ -23,15 +24,15 @@ export function showTimeline(model, feed, past, cluster) {
   [slider.min, slider.max, slider.disabled] = [first, last, !known || first === last];
   if (!moving) slider.value = moment() ?? last;
   const entry = past?.arrived && !past.problem ? past.feed.revisions.find(({ revision }) => revision <= moment()) : null;
-  slider.ariaValueText = past ? `Revision ${moment()}${entry ? `: ${entry.summary}` : ""}` : "Live";
+  slider.ariaValueText = past ? `Revision ${moment()}${entry ? `: ${summaryOf(entry)}` : ""}` : "Live";
   byId("earlier").ariaDisabled = String(slider.valueAsNumber <= first);
   byId("later").ariaDisabled = String(!past);
   byId("live").hidden = !past;
   render(byId("timeline-title"), past ? `The past: revision ${route().at}` : "Timeline");
-  render(byId("moment"), past ? past.delay?.message ?? (entry && caption(entry, first)) : known && invitation(first, last, cluster));
+  render(byId("moment"), past ? past.delay?.message ?? (entry && caption(entry, summaryOf(entry), first)) : known && invitation(first, last, cluster));
 }
 
-const caption = ({ revision, time, actor, reason, summary }, oldest) => [
+const caption = ({ revision, time, actor, reason }, summary, oldest) => [
   revision > oldest && [h("a", { id: "see-diff", href: href({ revision }) }, `Diff of ${revision}`), " · "],
   h("time", { datetime: time }, when(time)), " · ", h("bdi", {}, summary), actor ? ` · by ${actor}` : "", Boolean(reason) && [" · ", h("bdi", {}, reason)],
 ];

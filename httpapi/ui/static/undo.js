@@ -1,37 +1,33 @@
 // Undoing a revision. It shows a dry run, and applies that very undo or none.
 
 import { mapPath, request } from "./api.js";
-import { Outdated, checkField, confirm, field, handoffField, handoffInput, reasonInput } from "./dialog.js";
+import { summaryOf } from "./deeds.js";
+import { Dialog, Outdated } from "./dialog.js";
 import { diffView } from "./diffview.js";
 import { callout, empty, h, render, warningList } from "./dom.js";
+import { field, handoffField, handoffInput, reasonInput } from "./fields.js";
 import { count, list, number, sentence, when } from "./format.js";
+import { pagedList } from "./pager.js";
 
-const maxRows = 200;
-const maxConflicts = 8;
+const pageRows = 50;
+const pageConflicts = 8;
 
-export function confirmUndo(model, { revision, time, actor, summary }) {
+export function confirmUndo(model, entry) {
+  const { revision, time, actor } = entry;
   const path = mapPath(model.name, "undo");
   const preview = h("div", { class: "body" }, empty("Working out the undo…"));
   // Servers that hold leases are serving, and only a handoff stops the old owner before the new one starts.
   const handoff = handoffInput(model.map, model.servers().some((s) => s.live));
-  const [reason, reread] = [reasonInput(), h("input", { id: "reread", type: "checkbox" })];
+  const reason = reasonInput();
   const [handoffChoice, reasonField] = [handoffField(handoff), field("Reason", reason)];
-  const rereadField = checkField(reread, "I have read the new preview", "It is not the one that you confirmed.");
   let shown = null; // the request and its dry run, while there is one to confirm
-  let changed = false; // after which a click or a key alone confirms nothing
   let asked = 0;
-
-  function offer() {
-    rereadField.hidden = !shown || !changed;
-    dialog.button.hidden = !shown || (changed && !reread.checked);
-  }
 
   // tryOut shows the dry run for the options as they are. Of overlapping calls, the latest wins.
   async function tryOut() {
     const turn = ++asked;
     const body = { revision, handoff: handoff.checked };
-    [shown, reread.checked] = [null, false];
-    offer();
+    dialog.offer(false);
     const { undone, problem } = await request("POST", path, { query: { dry_run: true }, body }).then((undone) => ({ undone }), (problem) => ({ problem }));
     if (turn !== asked) return;
     shown = undone && effects(undone).length > 0 ? { ...body, if_undo: undone.id } : null;
@@ -39,26 +35,25 @@ export function confirmUndo(model, { revision, time, actor, summary }) {
     // A handoff may be the very thing that is refused.
     handoffChoice.hidden = undone ? !moves(undone) : !handoff.checked || Boolean(problem.conflicts);
     render(preview, undone ? undoView(undone) : refusalView(problem));
-    offer();
+    dialog.offer(Boolean(shown));
   }
 
-  async function submit(write) {
+  async function submit(writer) {
     try {
-      const undone = await write("POST", path, { body: { ...shown, reason: reason.value } });
+      const undone = await writer.send("POST", path, { body: { ...shown, reason: reason.value } });
       const rest = undone.handoffs > 0 ? ` Started ${count(undone.handoffs, "handoff")}.` : "";
       return `Undid revision ${revision} of ${model.name}, as revision ${undone.revision}.${rest}`;
     } catch (problem) {
       if (problem.code !== "condition_failed") throw problem;
-      changed = true;
       await tryOut();
       throw new Outdated("The map changed while you were looking, and this is how things stand now.");
     }
   }
 
-  const intro = h("p", { class: "quiet" }, h("bdi", {}, summary), ` · ${when(time)}${actor ? ` · by ${actor}` : ""}`);
+  const intro = h("p", { class: "quiet" }, h("bdi", {}, summaryOf(entry)), ` · ${when(time)}${actor ? ` · by ${actor}` : ""}`);
   handoffChoice.hidden = reasonField.hidden = true;
-  const dialog = confirm({ title: `Undo revision ${revision} of ${model.name}`, action: "Undo", submit, body: [intro, preview, reasonField, handoffChoice, rereadField] });
-  [handoff.onchange, reread.onchange] = [tryOut, offer];
+  const dialog = new Dialog(model, { title: `Undo revision ${revision}`, action: "Undo", submit, body: [intro, preview, reasonField, handoffChoice] });
+  handoff.onchange = tryOut;
   tryOut();
 }
 
@@ -73,18 +68,16 @@ function undoView(undone) {
   return [
     h("p", {}, "This changes ", h("strong", {}, list(effects(undone))), ", in one new revision.", handoffs > 0 && ` It starts ${count(handoffs, "handoff")}.`),
     warningList(warnings),
-    h("div", { class: "scroll differences", tabindex: 0, role: "group", "aria-label": "What would change" },
-      diffView({ map, servers, changes: diff.slice(0, maxRows) }),
-      diff.length > maxRows && h("p", { class: "quiet small" }, `and ${number(diff.length - maxRows)} more`)),
+    pagedList("undone", pageRows, diff, (changes) =>
+      h("div", { class: "scroll differences", tabindex: 0, role: "group", "aria-label": "What would change" }, diffView({ map, servers, changes }))),
   ];
 }
 
 function refusalView({ message, conflicts, conflictCount }) {
-  if (!conflicts) return callout("bad", "It cannot be undone.", sentence(message));
+  if (!conflicts) return callout("bad", "It cannot be undone.", message);
   return [
     callout("bad", "It cannot be undone,", "because that would overwrite later changes. Undo those first, or set what you want directly."),
-    h("ul", { class: "reasons" },
-      conflicts.slice(0, maxConflicts).map(({ detail }) => h("li", {}, sentence(detail))),
-      conflictCount > maxConflicts && h("li", { class: "quiet" }, `and ${number(conflictCount - maxConflicts)} more`)),
+    pagedList("conflicts", pageConflicts, conflicts, (page) => h("ul", { class: "reasons" }, page.map(({ detail }) => h("li", {}, sentence(detail))))),
+    conflictCount > conflicts.length && h("p", { class: "quiet small" }, `The cluster names the first ${number(conflicts.length)} of ${number(conflictCount)}.`),
   ];
 }

@@ -17,7 +17,7 @@ export class Watch {
   #attempt = null;
   #stopped = false;
 
-  // The listener hears of replaced(), changed(event) and refreshed(), which is anything at all.
+  // The listener hears of replaced(), of changing(event) before the model has it, and of refreshed(), which is anything at all.
   constructor(model, listener) {
     this.#model = model;
     this.#run(listener);
@@ -77,8 +77,8 @@ export class Watch {
         if (data.last) listener.replaced();
         break;
       case "change":
+        listener.changing(data);
         this.#model.apply(data);
-        listener.changed(data);
         break;
       case "progress":
         this.#model.revision = data.revision;

@@ -1,0 +1,13 @@
+// A line that says what became of a change.
+
+import { byId, render } from "./dom.js";
+
+const shortestLife = 6000;
+const lifePerCharacter = 80;
+let timer;
+
+export function toast(text) {
+  clearTimeout(timer);
+  render(byId("toast"), text);
+  timer = setTimeout(() => render(byId("toast")), shortestLife + lifePerCharacter * text.length);
+}
