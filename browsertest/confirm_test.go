@@ -49,7 +49,7 @@ func TestAChangedPlanNeedsAFreshConfirmation(t *testing.T) {
 	p.see("dialog", "6 moves")
 	p.confirmsNothing()
 	p.click("#agree")
-	evaluate[bool](p, `document.querySelector("#confirm").dispatchEvent(new MouseEvent("click", {detail: 2, cancelable: true}))`)
+	evaluate[bool](p, `document.querySelector("#confirm").dispatchEvent(new MouseEvent("click", {detail: 2, bubbles: true, cancelable: true}))`)
 	p.count("#confirm:not([aria-disabled=true])", 1)
 	f.want("GET /handoffs", `"handoffs":[]`)
 	p.confirm("Handing over 6 partitions")

@@ -72,13 +72,13 @@ func TestEveryListIsPagedAndAHandoffCanBeCancelled(t *testing.T) {
 	f.send("POST /rebalance", `{"handoff":true,"handoff_timeout":"24h","moves":[`+strings.Join(moves, ",")+`]}`)
 	f.open("")
 	p.click("#figure-handoffs")
-	p.see("#inspector li:first-child", "p600", "s1 → s3", "releasing · began")
-	p.see("#inspector li:nth-child(2)", "p0", "s1 → s2", "preparing · began")
+	p.see("#inspector li:first-child", "p600", "s1 → s3", "releasing ·", "s old · timeout 1 d")
+	p.see("#inspector li:nth-child(2)", "p0", "s1 → s2", "preparing")
 	p.picture("handoffs")
 	p.fitsAPhone("handoffs-phone")
-	p.turn("list", "21 to 40 of 61")
-	p.turn("list", "41 to 60 of 61")
-	p.turn("list", "61 to 61 of 61")
+	for first := 11; first <= 61; first += 10 {
+		p.turn("list", fmt.Sprintf("%d to %d of 61", first, min(first+9, 61)))
+	}
 
 	// It is cancelled only as it was shown.
 	p.click("#inspector li button")
@@ -90,7 +90,7 @@ func TestEveryListIsPagedAndAHandoffCanBeCancelled(t *testing.T) {
 	p.picture("cancel-handoff")
 	p.click("#agree")
 	p.confirm("Cancelled the handoff of p59")
-	p.see("#list-pager", "41 to 60 of 60")
+	p.see("#list-pager", "51 to 60 of 60")
 	p.see("#feed li:first-child", "p59 handoff to s2 cancelled, still on s1")
 
 	p.click("#figure-unowned")
@@ -130,10 +130,10 @@ func TestChangesAreCalledWhatTheyAre(t *testing.T) {
 
 	f.kill("s1", "s2", "s3")
 	p.see("#feed li:first-child", "failover paused", "server s3 went down")
-	p.see("#health", "failover")
+	p.see("#health", "Failover is paused")
 	p.picture("failover-paused")
 	f.start("s1")
-	p.see("#feed li:first-child", "failover resumed", "server s1 is live")
+	p.see("#feed li:first-child", "failover resumed", "server s1 is live", "p0 has a new epoch")
 	p.lacks("#feed", "settings")
 	p.lacks("#feed", "updated")
 }

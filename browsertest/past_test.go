@@ -114,7 +114,7 @@ func TestOnlyTheUndoThatWasSeenIsApplied(t *testing.T) {
 	p.count("#confirm[hidden]:not([aria-disabled=true])", 1)
 	p.picture("undo-changed")
 	p.click("#agree")
-	evaluate[bool](p, `document.querySelector("#confirm").dispatchEvent(new MouseEvent("click", {detail: 2, cancelable: true}))`)
+	evaluate[bool](p, `document.querySelector("#confirm").dispatchEvent(new MouseEvent("click", {detail: 2, bubbles: true, cancelable: true}))`)
 	p.count("#confirm:not([aria-disabled=true])", 1)
 	node.want("GET /v1/partitions/p0", `"owner":"s2"`)
 

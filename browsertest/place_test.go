@@ -82,7 +82,7 @@ func TestPeopleKeepTheirPlace(t *testing.T) {
 func TestBackWorksWithATokenForOneMap(t *testing.T) {
 	p, f := newFleet(t, "{}")
 	shared.node(p, 1).send("PUT /v1/maps/"+limitedMap, "{}")
-	p.open(f.proxy.url + "/livez")
+	p.open("about:blank")
 	p.open(f.proxy.url)
 	p.fill("#token", shared.limited+kb.Enter)
 	p.see("#health h2", limitedMap+" is healthy")
@@ -92,5 +92,5 @@ func TestBackWorksWithATokenForOneMap(t *testing.T) {
 	p.back()
 	p.see("#map h2", limitedMap)
 	p.back()
-	p.await("the page before", `location.pathname === "/livez"`)
+	p.await("the page before", `location.href === "about:blank"`)
 }

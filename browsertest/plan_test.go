@@ -31,7 +31,7 @@ func TestOwnersThatAreNotRegisteredShowTheShareThatPlansGiveThem(t *testing.T) {
 	node.send("POST /v1/changes", deal(0, 12, "s1")+"p12 -> s2")
 	node.send("PUT /v1/servers/s3", "{}")
 	p.open(node.url)
-	p.see("#servers", "s1 12 / 6", "s2 1 / 1", "s3 0 / 6")
+	p.see("#servers", "2 not registered", "s1 not registered 12 / 6", "s2 not registered 1 / 1", "s3 0 / 6")
 	node.want("POST /v1/plan", `"after":{"s1":6,"s2":1,"s3":6}`)
 }
 

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { list } from "./format.js";
 import { partitionLink, serverLink } from "./links.js";
-import { shortName } from "./names.js";
+import { withShortNames } from "./names.js";
 
 const fieldNames = { standbys: "standbys", in_sync: "standbys in sync", meta: "meta", size: "size", zones: "zones", apart: "group", pool: "pool", pin: "pin" };
 
@@ -19,7 +19,7 @@ export function summaryOf({ summary, map, servers = [] }) {
     if (!changed || !sets(changed, "live")) return phrase;
     return `server ${changed.server} ${changed.after.live ? "is live" : "went down"}`;
   });
-  return phrases.join("; ").replace(/[\w.:@-]*\w/g, shortName);
+  return withShortNames(phrases.join("; "));
 }
 
 const quiet = (text) => h("span", { class: "quiet" }, text);

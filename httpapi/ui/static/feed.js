@@ -18,7 +18,7 @@ export class Feed {
   #details = new Map(); // by revision: the first partitions of the newest ones
   #version = null; // of the model, when it was last read
   #readAt = 0;
-  #pace = new Pace({ pause: 100, restPerWork: 5 });
+  #pace = new Pace({ pause: 100, restPerWork: 5, longestRest: 3000 });
 
   constructor(model) {
     this.#model = model;
@@ -75,6 +75,7 @@ export class Feed {
     const rows = this.revisions.slice(0, this.#rows).map((entry) => ({ ...this.#details.get(entry.revision), ...entry }));
     const older = () => {
       this.#rows += pageRows;
+      this.#pace.hurry();
       refresh();
     };
     render(byId("changes-title"), this.#model.past ? "Changes up to then" : "Changes");

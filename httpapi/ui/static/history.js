@@ -63,13 +63,15 @@ export const changeList = (revisions, { oldest = Infinity, ...about }) =>
         revision > oldest && [" · ", h("a", { href: href({ at: revision - 1 }), "aria-label": `The map before revision ${revision}` }, "Map before")]));
   }));
 
-// what leaves out the cluster's summary where one named partition says it all.
+// what leaves out of the cluster's summary what one named partition says better.
 function what(row, hasDiff, { ofOne = false, ofRange = false }) {
-  const { revision, summary, changed, servers, map, named = [], others, cut } = row;
+  const { revision, summary, changed, named = [], others, cut } = row;
   const deeds = named.map((change) => deedOf(change, ofRange));
   const rest = cut ? "and many more" : others > 0 && `and ${number(others)} more`;
+  // A summary ends with what became of the partitions.
+  const phrases = summary ? summaryOf(row).split("; ").slice(0, changed === 1 && deeds[0] ? -1 : undefined) : [];
   return [
-    summary && (!deeds[0] || changed > 1 || servers || map) && h("bdi", { class: "summary" }, summaryOf(row)),
+    phrases.length > 0 && h("bdi", { class: "summary" }, phrases.join("; ")),
     named.map(({ partition, record }, i) => h("span", { "data-key": partition },
       !ofOne && [partitionLink(partition), " "], deeds[i] ?? [h("span", { class: "quiet" }, "still on "), serverLink(record.owner)])),
     rest && h(hasDiff ? "a" : "span", { class: "more", href: hasDiff && href({ revision }) }, rest),

@@ -41,3 +41,6 @@ export function shortName(server) {
   const unique = forms.get(server)?.slice(0, -1) ?? [server];
   return unique.find((form) => form.length <= longest) ?? unique.at(-1);
 }
+
+// withShortNames is for a message of the cluster.
+export const withShortNames = (text) => text.replace(/[\w.:@-]*\w/g, shortName);

@@ -6,11 +6,13 @@ export class Pace {
   problem = null; // why the last reading failed
   #pause;
   #restPerWork;
+  #longestRest;
   #due = 0;
 
   // It rests for the pause, or for so many times as long as the reading took, so that a busy node is asked less often.
-  constructor({ pause = 0, restPerWork = 0 } = {}) {
-    [this.#pause, this.#restPerWork] = [pause, restPerWork];
+  // The rest has a bound, since a reading may also have waited for someone to find a token.
+  constructor({ pause = 0, restPerWork = 0, longestRest = 30_000 } = {}) {
+    [this.#pause, this.#restPerWork, this.#longestRest] = [pause, restPerWork, longestRest];
   }
 
   // hurry ends a rest, for a reading that someone waits for.
@@ -24,7 +26,8 @@ export class Pace {
     if (began < this.#due) return false;
     this.#due = Infinity;
     this.problem = await reading().then(() => null, (problem) => problem);
-    this.#due = Date.now() + (this.problem ? retryPause : Math.max(this.#pause, this.#restPerWork * (Date.now() - began)));
+    const rest = Math.min(this.#longestRest, this.#restPerWork * (Date.now() - began));
+    this.#due = Date.now() + (this.problem ? retryPause : Math.max(this.#pause, rest));
     return true;
   }
 }

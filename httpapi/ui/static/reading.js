@@ -10,7 +10,7 @@ export class Reading {
   #ask;
   #version = null; // of the model, when it was last asked
   #askedAt = 0;
-  #pace = new Pace({ pause: 200, restPerWork: 3 });
+  #pace = new Pace({ restPerWork: 3, longestRest: longestPause });
 
   constructor(model, ask) {
     [this.#model, this.#ask] = [model, ask];

@@ -10,6 +10,7 @@ import { rulesOf } from "./partition.js";
 import { Reading } from "./reading.js";
 
 const pageRows = 20;
+const pageHandoffs = 10; // whose rows are taller
 
 export class TroubleList {
   #model;
@@ -29,8 +30,8 @@ export class TroubleList {
   async #read() {
     const [place, { trouble }, { name }] = [this.#place, this, this.#model];
     if (trouble === "dead_servers") return { rows: (await read(mapPath(name, "servers"), { health: trouble })).servers };
-    const [list, health] = trouble === "handoffs" ? ["handoffs", null] : ["partitions", trouble];
-    const { [list]: rows, next } = await read(mapPath(name, list), { health, limit: pageRows, after: place.after });
+    const [list, query] = trouble === "handoffs" ? ["handoffs", { limit: pageHandoffs }] : ["partitions", { health: trouble, limit: pageRows }];
+    const { [list]: rows, next } = await read(mapPath(name, list), { ...query, after: place.after });
     if (rows.length > 0 || !place.previous) return { rows, next, place };
     this.#place = place.previous; // all that were on this page have cleared
     return this.#read();
@@ -74,5 +75,5 @@ const handoffRow = (model, { partition, owner, to, phase, age, timeout, stuck })
   h("p", {}, partitionLink(partition), stuck && [" ", badge("stuck", "warn")]),
   h("button", { class: "plain", "aria-label": `Cancel the handoff of ${partition}`, onclick: () => confirmCancel(model, partition) }, "Cancel…"),
   h("p", { class: "why" }, markedLink(model, owner), " → ", markedLink(model, to)),
-  h("p", { class: "why" }, `${phase} · began ${duration(age)} ago · times out at ${duration(timeout)}`),
+  h("p", { class: "why" }, `${phase} · ${duration(age)} old · timeout ${duration(timeout)}`),
 ];

@@ -2,6 +2,7 @@
 // This keeps the cause, and says what a person at this page can do.
 
 import { sentence } from "./format.js";
+import { withShortNames } from "./names.js";
 
 const elsewhere = "Try again shortly, or open the dashboard of another node";
 
@@ -30,7 +31,10 @@ const commonWord = /^(a|the|there|this|that|no|nothing|too|map|token|revision|hi
 export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 
 // plain is for a warning or a finding.
-export const plain = (message) => sentence(controls.reduce((text, [field, control]) => text.replace(field, control), message));
+export function plain(message) {
+  const text = withShortNames(controls.reduce((text, [field, control]) => text.replace(field, control), message));
+  return text.endsWith("…") ? text : sentence(text);
+}
 
 export const asOpening = (message) => plain(message).replace(commonWord, capitalised);
 
