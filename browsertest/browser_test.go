@@ -40,6 +40,8 @@ func TestMain(m *testing.M) {
 		}
 		allocator, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 			chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+			// Each window would otherwise load pages of the browser's own, which cost as much as a short test.
+			chromedp.Flag("disable-features", "Translate,BlinkGenPropertyTrees,InitialWebUI,WebUIReloadButton,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI"),
 			chromedp.Flag("ignore-certificate-errors-spki-list", shared.keyHash()))...)
 		defer stop()
 		browser, stop = chromedp.NewContext(allocator)

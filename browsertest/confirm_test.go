@@ -37,7 +37,7 @@ func TestAChangedPlanNeedsAFreshConfirmation(t *testing.T) {
 	f.send("PUT /partitions/p0", "s2")
 	shared.changeLeader(p)
 	p.click("#confirm")
-	p.see("dialog", "Nothing changed", "7 moves", "I have read the new preview")
+	p.see("dialog", "Nothing was done", "7 moves", "I have read the new preview")
 	p.confirmsNothing()
 	p.picture("plan-changed")
 
@@ -218,7 +218,7 @@ func TestARemovedServerIsNotRegisteredAgain(t *testing.T) {
 		offer(server)
 		f.send("DELETE /servers/"+server, "")
 		p.click("#confirm")
-		p.see("dialog", "Nothing changed", server+" has been removed")
+		p.see("dialog", "Nothing was done", server+" has been removed")
 		p.count("#confirm[hidden]", 1)
 		f.wantStatus("GET /servers/"+server, http.StatusNotFound)
 		p.press(kb.Escape)

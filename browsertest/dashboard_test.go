@@ -147,7 +147,7 @@ func TestAMoveThatHasGoneStaleMovesNothing(t *testing.T) {
 	node.send("PUT /v1/partitions/p7", "s5")
 	p.see("#inspector", "Owner s5")
 	p.click("#confirm")
-	p.see("dialog", "Nothing changed", "s5 owns it now")
+	p.see("dialog", "Nothing was done", "s5 owns it now")
 	node.want("GET /v1/partitions/p7", `"owner":"s5"`)
 	p.picture("move")
 
@@ -175,7 +175,7 @@ func TestOnlyThePlanThatWasShownIsApplied(t *testing.T) {
 
 	node.send("PUT /v1/partitions/p0", "s2")
 	p.click("#confirm")
-	p.see("dialog", "Nothing changed", "5 moves", "s1 9 4")
+	p.see("dialog", "Nothing was done", "5 moves", "s1 9 4")
 	node.want("GET /v1/servers/s1", `"partitions":9`)
 	p.picture("plan")
 	p.click("#agree")

@@ -70,7 +70,9 @@ func TestAStuckHandoffShowsAndClears(t *testing.T) {
 // seeFindingsOf wants the cluster's own words, but for the first letter's case.
 func (p *page) seeFindingsOf(f *fleet) {
 	p.t.Helper()
-	findings := answerOf[api.Health](f.site, "GET /health", "").Findings
+	findings := answerOf[struct {
+		Findings []api.Finding `json:"findings"`
+	}](f.site, "GET /health", "").Findings
 	p.count(".finding", len(findings))
 	for _, finding := range findings {
 		p.see(".finding", finding.Message[1:])

@@ -85,7 +85,7 @@ func TestEveryListIsPagedAndAHandoffCanBeCancelled(t *testing.T) {
 	p.see("dialog", "p59", "preparing")
 	f.send("POST /partitions/p59/handoff/ready", fmt.Sprintf(`{"id":%d}`, answerOf[api.Record](f.site, "GET /partitions/p59", "").Handoff.ID))
 	p.click("#confirm")
-	p.see("dialog", "Nothing changed", "releasing")
+	p.see("dialog", "Nothing was done", "releasing")
 	p.confirmsNothing()
 	p.picture("cancel-handoff")
 	p.click("#agree")

@@ -109,7 +109,7 @@ func TestOnlyTheUndoThatWasSeenIsApplied(t *testing.T) {
 
 	node.send("DELETE /v1/leases/"+node.lease("s1"), "")
 	p.press(kb.Enter)
-	p.see("dialog", "Nothing changed", "leases have ended", "I have read the new preview")
+	p.see("dialog", "Nothing was done", "leases have ended", "I have read the new preview")
 	p.press(kb.Enter)
 	p.count("#confirm[hidden]:not([aria-disabled=true])", 1)
 	p.picture("undo-changed")

@@ -132,7 +132,7 @@ function explain(problem, writer) {
     const cause = problem.code === "unreachable" ? "No answer came back." : sentence(problem.message.split(/: |\. |, and did nothing/)[0]);
     return [callout("warn", inDoubt, `${cause} Confirm again to find out: it applies once at most.`)];
   }
-  const refusal = problem instanceof Unchanged ? ["warn", writer.forgotten ? "Nothing changed this time." : "Nothing changed."] : ["bad", "That did not work."];
+  const refusal = problem instanceof Unchanged ? ["warn", writer.forgotten ? "Nothing was done this time." : "Nothing was done."] : ["bad", "That did not work."];
   return [
     callout(...refusal, problem.message),
     writer.forgotten && callout("warn", "An earlier attempt may have been applied.", "If it was, it shows under Changes."),
