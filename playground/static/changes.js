@@ -23,5 +23,8 @@ function compare(old, { name, status, log, reaches }) {
   else if (status.leader && adrift.delete(name) && status.leader !== name) note("", `${name} follows ${status.leader}`, `in term ${status.term}.`);
   // That is not the write's end: if its request still waits, the new leader logs it again.
   const dropped = old.log.filter((was) => was.index > old.status.commit && !log.some((now) => now.index === was.index && now.term === was.term));
-  for (const { owner, term } of dropped) note("bad", `${name} drops p7 → ${owner}`, `of term ${term} from its log, and takes the leader's entries instead.`);
+  for (const { owner, term } of dropped) {
+    if (log.some((now) => now.owner === owner)) note("", `${name} logs p7 → ${owner} again,`, `in place of its entry of term ${term}: the write has gone on to the new leader.`);
+    else note("bad", `${name} drops p7 → ${owner}`, `of term ${term} from its log, and takes the leader's entries instead.`);
+  }
 }
