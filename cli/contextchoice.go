@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/pflag"
 
@@ -63,6 +64,14 @@ func checkUnmixed(flags *pflag.FlagSet, context string) error {
 		}
 	}
 	return nil
+}
+
+// environment is for the user's script, whose partmap commands must reach this cluster, whichever context is current.
+func (c connection) environment() []string {
+	if c.context.Name == "" {
+		return os.Environ()
+	}
+	return append(os.Environ(), variableOf("context")+"="+c.context.Name, variableOf("endpoints")+"=", variableOf("token-file")+"=", variableOf("ca-file")+"=")
 }
 
 // blameContext says where the settings came from, in an error that they may have caused.

@@ -65,10 +65,7 @@ func newLockCommand() *cobra.Command {
 			return err
 		}
 		child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), c.Stdout, c.Stderr
-		child.Env = append(os.Environ(), "PARTMAP_LOCK="+args[0], "PARTMAP_LOCK_TOKEN="+output.Decimal(lock.Fence().Token))
-		if c.context.Name != "" { // the token fences only in this cluster, whichever context is current later
-			child.Env = append(child.Env, variableOf("context")+"="+c.context.Name, variableOf("endpoints")+"=", variableOf("token-file")+"=", variableOf("ca-file")+"=")
-		}
+		child.Env = append(c.environment(), "PARTMAP_LOCK="+args[0], "PARTMAP_LOCK_TOKEN="+output.Decimal(lock.Fence().Token))
 		err = supervise.Run(cmd.Context(), child, supervise.Claim{Name: "lock " + args[0], Held: lock.Context(), Expiry: lock.Expiry})
 		if failed := lock.Unlock(context.WithoutCancel(cmd.Context())); failed != nil && !errors.Is(failed, client.ErrLeaseLost) {
 			c.Remark("Lock %s is left to expire: %v", args[0], failed)

@@ -79,7 +79,7 @@ func (s *savedPlanFlags) carryOut(cmd *cobra.Command, c connection, f *moveFlags
 			return err
 		}
 		defer func() { _ = lock.Unlock(context.WithoutCancel(ctx)) }() // failing that, it expires
-		job.Script = &carry.Script{Command: s.command, Map: c.mapName, Lock: lock}
+		job.Script = &carry.Script{Command: s.command, Map: c.mapName, Environment: c.environment(), Lock: lock}
 		if job.Request.Lock == nil {
 			job.Request.Lock = new(lock.Fence())
 		}

@@ -26,6 +26,8 @@ type Script struct {
 	// Command is for the shell. Names reach it only in its environment.
 	Command string
 	Map     string
+	// Environment is what it inherits.
+	Environment []string
 	// Lock keeps two runs from working on the same data. Scripts are stopped before it can pass to another.
 	Lock *client.Lock
 }
@@ -65,7 +67,7 @@ func (h *handoffs) take(ctx context.Context, s step, move api.PlannedMove, allow
 
 	child := exec.Command("sh", "-c", h.Script.Command)
 	child.Stdout, child.Stderr = h.Printer.Stderr, h.Printer.Stderr
-	child.Env = append(os.Environ(), "PARTMAP_MAP="+h.Script.Map, "PARTMAP_STEP="+string(s),
+	child.Env = append(slices.Clone(h.Script.Environment), "PARTMAP_MAP="+h.Script.Map, "PARTMAP_STEP="+string(s),
 		"PARTMAP_PARTITION="+move.Partition, "PARTMAP_FROM="+string(move.From), "PARTMAP_TO="+move.To,
 		"PARTMAP_TO_STANDBY="+output.YesOrNo(slices.Contains(record.Standbys, move.To)))
 	err = supervise.Script(ctx, child, func() time.Time {
