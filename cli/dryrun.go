@@ -17,6 +17,7 @@ import (
 // dryRun has the cluster say what a file would do to the map as it is now, or why it would be refused.
 func dryRun(ctx context.Context, c connection, batches []mapfile.File) error {
 	var differences []api.RecordDiff
+	var warnings []api.Warning
 	for _, batch := range batches {
 		batch.DryRun = true
 		result, err := c.Apply(ctx, batch.Batch)
@@ -28,8 +29,25 @@ func dryRun(ctx context.Context, c connection, batches []mapfile.File) error {
 			return placeProblem(c.explainOldNodes(ctx, "--dry-run", err), batch)
 		}
 		differences = append(differences, result.Diff...)
+		for _, warning := range result.Warnings {
+			if !slices.Contains(warnings, warning) {
+				warnings = append(warnings, warning)
+			}
+		}
 	}
-	return c.printDifferences(differences)
+	return c.printDifferences(differences, warnings)
+}
+
+// tryChange is dryRun for the one change of a command line.
+func (c connection) tryChange(ctx context.Context, batch api.Batch) error {
+	batch.DryRun = true
+	result, err := c.Apply(ctx, batch)
+	if problem, ok := errors.AsType[*api.Problem](err); ok && len(problem.Conflicts) > 0 {
+		return reworded(err, "a condition does not hold: %s %s", problem.Conflicts[0].Partition, describeRecord(problem.Conflicts[0].Current))
+	} else if err != nil {
+		return c.explainOldNodes(ctx, "--dry-run", err)
+	}
+	return c.printDifferences(result.Diff, result.Warnings)
 }
 
 // splitByPartition cuts a large file so that each partition's changes share a
@@ -78,13 +96,15 @@ func otherFields(before, after api.Record) (fields []string) {
 	return append(fields, changedRules(before, after)...)
 }
 
-func (c connection) printDifferences(differences []api.RecordDiff) error {
+func (c connection) printDifferences(differences []api.RecordDiff, warnings []api.Warning) error {
 	defer c.Remark("%s would change. Nothing was changed.", output.Counted(len(differences), "partition"))
 	if c.JSON {
 		return c.PrintJSON(struct {
-			Changes []api.RecordDiff `json:"changes"`
-		}{differences})
+			Changes  []api.RecordDiff `json:"changes"`
+			Warnings []api.Warning    `json:"warnings,omitempty"`
+		}{differences, warnings})
 	}
+	defer c.remarkOnWarnings(warnings)
 	if len(differences) == 0 {
 		return nil
 	}

@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"fmt"
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/partmap/partmap/api"
@@ -37,22 +40,22 @@ func newHandoffStartCommand() *cobra.Command {
 }
 
 func newHandoffListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the handoffs under way", Example: "  partmap handoff list", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the handoffs under way, oldest first", Example: "  partmap handoff list", Args: cobra.NoArgs}
 	consistency := staleFlag(cmd)
-	return withClient(cmd, api.DefaultTimeout, func(c connection, _ []string) error {
-		var list api.List
-		t := output.NewTable("PARTITION", "FROM", "TO", "PHASE", "ID")
-		for record, err := range c.List(cmd.Context(), client.Filter{}, append(consistency(), client.SaveRevision(&list.Revision))...) {
-			if err != nil {
-				return err
-			}
-			if h := record.Handoff; h != nil {
-				list.Partitions = append(list.Partitions, record)
-				t.Add(record.Partition, mapfile.OwnerText(record.Owner), h.To, string(h.Phase), output.Decimal(h.ID))
-			}
+	return withClient(cmd, api.DefaultTimeout, func(c connection, _ []string) (err error) {
+		var list api.HandoffList
+		if list.Handoffs, err = c.Handoffs(cmd.Context(), append(consistency(), client.SaveRevision(&list.Revision))...); c.refusedByFirstRelease(cmd.Context(), err) {
+			return fmt.Errorf("%w\n%q marks the handoffs on any release", needsNewNodes("a list of handoffs"), c.commandLine("list"))
+		} else if err != nil {
+			return err
 		}
 		if c.JSON {
 			return c.PrintJSON(list)
+		}
+		t := output.NewTable("PARTITION", "FROM", "TO", "PHASE", "ID", "AGE", "TIMEOUT", "STUCK")
+		for _, h := range list.Handoffs {
+			t.Add(h.Partition, mapfile.OwnerText(string(h.Owner)), h.To, string(h.Phase), output.Decimal(h.ID),
+				time.Duration(h.Age).Truncate(time.Second).String(), h.Timeout.String(), output.YesOrNo(h.Stuck))
 		}
 		return c.PrintTable(t)
 	})

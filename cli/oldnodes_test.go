@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path"
 	"strings"
 	"testing"
 
@@ -35,12 +36,32 @@ func TestWhatTheFirstReleaseLacksAsksForNewNodes(t *testing.T) {
 	must(t, os.WriteFile(file, []byte("p0 -> s1"), 0o600))
 	wantRun(t, node, exitDone, "lower bound of 7", "plan", "--handoff")
 	for _, line := range []string{
-		"drain s1", "plan --drain s1", "plan --accept-loss", "rebalance --accept-loss", "set p0 s1 --force", "delete p0 --force",
+		"drain s1", "set p0 s1 --dry-run", "plan --drain s1", "plan --accept-loss", "rebalance --accept-loss", "set p0 s1 --force", "delete p0 --force",
 		"map set m --handoff-only", "apply --dry-run " + file, "apply --force " + file,
 	} {
 		wantRun(t, node, exitFailed, "needs the new version on the nodes", strings.Fields(line)...)
 	}
 	wantRun(t, node, exitUsage, "refused", "apply", file)
+}
+
+func TestTheFirstReleaseIsShownWithoutItsHealth(t *testing.T) {
+	t.Parallel()
+	node := onFake(t, func(w http.ResponseWriter, r *http.Request) {
+		switch last := path.Base(r.URL.Path); {
+		case last == "health", last == "handoffs":
+			refuse(w, api.NotFound)
+		case r.URL.Query().Has("health"):
+			refuse(w, api.InvalidRequest)
+		case last == "partitions":
+			fmt.Fprint(w, `{"partitions":[{"partition":"p0","owner":"s1"}]}`)
+		default:
+			fmt.Fprint(w, `{"map":"default","maps":[{"map":"default"}],"servers":[{"server":"s1","live":false}]}`)
+		}
+	})
+	wantRun(t, node, exitDone, "dead_owner", "list")
+	for _, line := range []string{"list --health unowned", "server list --health dead_servers", "handoff list"} {
+		wantRun(t, node, exitFailed, "needs the new version on the nodes", strings.Fields(line)...)
+	}
 }
 
 func TestABusyClusterIsNotBlamedOnTheEndpoints(t *testing.T) {

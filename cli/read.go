@@ -3,14 +3,12 @@ package cli
 import (
 	"bytes"
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/cli/mapfile"
 	"github.com/partmap/partmap/client"
-	"github.com/partmap/partmap/internal/cli/output"
 )
 
 func newGetCommand() *cobra.Command {
@@ -56,55 +54,6 @@ func newLocateCommand() *cobra.Command {
 			defer c.Remark("Its keys are %s.", mapfile.SpanText(record))
 		}
 		return c.Result(record, "%s -> %s", record.Partition, mapfile.OwnerText(record.Owner))
-	})
-}
-
-func newListCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List partitions and their owners",
-		Example: "  partmap list --owner s4",
-		Args:    cobra.NoArgs,
-	}
-	var filter client.Filter
-	cmd.Flags().StringVar(&filter.Owner, "owner", "", "only those that `SERVER` owns")
-	cmd.Flags().BoolVar(&filter.Unassigned, "unassigned", false, "only those that nobody owns")
-	cmd.Flags().StringVar(&filter.Prefix, "prefix", "", "only those whose names start with `TEXT`")
-	var span api.Span
-	cmd.Flags().StringVar(&span.Start, "from-key", "", "only the ranges with keys from `KEY` on")
-	cmd.Flags().StringVar(&span.End, "to-key", "", "only the ranges with keys below `KEY`")
-	cmd.MarkFlagsMutuallyExclusive("owner", "unassigned")
-	read := pastReadFlags(cmd)
-	return withClient(cmd, api.DefaultTimeout, func(c connection, _ []string) error {
-		if err := checkOwnerFlag(cmd, filter.Owner); err != nil {
-			return err
-		}
-		if span != (api.Span{}) {
-			filter.Span = &span
-		}
-		filter, err := c.inKeyOrder(cmd.Context(), filter, read.consistency())
-		if err != nil {
-			return err
-		}
-		records := c.List(cmd.Context(), filter, append(read.options(), client.SaveRevision(&read.revision))...)
-		if c.JSON {
-			return read.finish(cmd.Context(), c, mapfile.WriteJSON(c.Stdout, records, &read.revision))
-		}
-		t, rules := newSparseTable("PARTITION", "OWNER", "EPOCH", "STANDBYS").optional("KEYS"), mapfile.RuleColumns()
-		for _, column := range rules {
-			t.optional(strings.ToUpper(column.Name))
-		}
-		for record, err := range records {
-			if err != nil {
-				return read.finish(cmd.Context(), c, err)
-			}
-			row := []string{record.Partition, mapfile.OwnerText(record.Owner), output.Decimal(record.Epoch), strings.Join(record.Standbys, ","), mapfile.SpanText(record)}
-			for _, column := range rules {
-				row = append(row, ruleText(column, record))
-			}
-			t.add(row...)
-		}
-		return read.finish(cmd.Context(), c, c.PrintTable(t.table()))
 	})
 }
 

@@ -217,7 +217,7 @@ func TestAnInterruptionFinishesAReleaseAndLeavesACopyToBeResumed(t *testing.T) {
 
 	s.carry(exitDone, "2 partitions moved, and 1 had been already", moves, "true")
 	s.wantSteps("p0", "prepare asleep prepare release done")
-	s.run(exitDone, `"partitions":[]`, "handoff list --json")
+	s.run(exitDone, `"handoffs":[]`, "handoff list --json")
 }
 
 func TestAMoveThatWasBegunAndIsNowRefusedIsCleanedUp(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/cli/mapfile"
+	"github.com/partmap/partmap/client"
 	"github.com/partmap/partmap/internal/cli/contexts"
 )
 
@@ -44,6 +45,14 @@ func TestScripts(t *testing.T) {
 				for i := range count {
 					fmt.Fprintf(ts.Stdout(), "p%d -> s1\n", i)
 				}
+			},
+			"die": func(ts *testscript.TestScript, _ bool, args []string) {
+				c, err := client.New(client.Config{Endpoints: []string{ts.Getenv("PARTMAP_ENDPOINTS")}, Timeout: time.Minute})
+				ts.Check(err)
+				defer c.Close()
+				lease, _, err := c.GrantLease(t.Context(), args[0], time.Minute)
+				ts.Check(err)
+				ts.Check(c.EndLease(t.Context(), lease.ID))
 			},
 			"await": func(ts *testscript.TestScript, _ bool, args []string) {
 				for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {

@@ -23,12 +23,13 @@ func newServerCommand() *cobra.Command {
 }
 
 func newServerListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the servers", Example: "  partmap server list", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the servers", Example: "  partmap server list\n  partmap server list --health dead_servers", Args: cobra.NoArgs}
+	health := healthFlag(cmd, "PARTMAP_SERVER_HEALTH", api.Trouble.CheckOfServers, api.TroubleDeadServers)
 	consistency := staleFlag(cmd)
 	return withClient(cmd, api.DefaultTimeout, func(c connection, _ []string) error {
-		list, err := c.Servers(cmd.Context(), consistency()...)
+		list, err := c.Servers(cmd.Context(), append(consistency(), client.WithTrouble(health.trouble))...)
 		if err != nil {
-			return err
+			return health.explain(cmd.Context(), c, err)
 		}
 		if c.JSON {
 			return c.PrintJSON(list)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/cli/mapfile"
-	"github.com/partmap/partmap/client"
 )
 
 func newSetCommand() *cobra.Command {
@@ -16,14 +15,16 @@ func newSetCommand() *cobra.Command {
 		Use:   "set PARTITION [SERVER]",
 		Short: "Give a partition to a server, or set its size and rules",
 		Long:  "Give a partition to a server, or to \"" + api.NobodyText + "\". Fields that are not named are kept.",
-		Example: "  partmap set p7 s4\n  partmap set p7 s9 --if-owner s4 --reason \"empty rack 3\"\n" +
+		Example: "  partmap set p7 s4\n  partmap set p7 s9 --dry-run\n  partmap set p7 s9 --if-owner s4 --reason \"empty rack 3\"\n" +
 			"  partmap set p7 --standbys s5,s6 --meta range=a-f\n  partmap set p7 --size 120 --zones eu-1,eu-2 --pin \"\"",
 		Args: cobra.RangeArgs(1, 2),
 	}
 	flags := cmd.Flags()
 	standbys := flags.StringSlice("standbys", nil, "replace the standbys with `SERVER,…`; \"\" leaves none")
 	meta := flags.StringArray("meta", nil, "replace the meta with `KEY=VALUE`, which may be repeated; \"\" leaves none")
-	rules, options := ruleFlags(cmd), writeFlags(cmd)
+	rules, terms := ruleFlags(cmd), addWriteTerms(cmd)
+	onlyTry := flags.Bool("dry-run", false, "show what would change, warn of a server that is unlikely to serve, and change nothing")
+	_ = flags.SetAnnotation("dry-run", ownVariable, []string{"PARTMAP_SET_DRY_RUN"}) // scripts that set the usual one expect this command to write
 	return withWait(cmd, api.DefaultTimeout, func(c connection, args []string) error {
 		update, err := rules()
 		if err != nil {
@@ -50,7 +51,14 @@ func newSetCommand() *cobra.Command {
 		if !update.Owner.Set && !update.Standbys.Set && !update.Meta.Set && !mapfile.SetsRules(update) {
 			return usageErrorf("there is nothing to set; name a server after the partition, or give --standbys, --meta, --size or a rule")
 		}
-		record, err := c.Update(cmd.Context(), args[0], update, options()...)
+		if *onlyTry {
+			batch, err := terms.batch(args[0], update)
+			if err != nil {
+				return err
+			}
+			return c.tryChange(cmd.Context(), batch)
+		}
+		record, err := c.Update(cmd.Context(), args[0], update, terms.options()...)
 		if mapfile.SetsRules(update) {
 			err = c.explainOldNodes(cmd.Context(), "a size or a rule", err)
 		}
@@ -106,35 +114,4 @@ func (c connection) explainForce(cmd *cobra.Command, err error) error {
 		return c.explainOldNodes(cmd.Context(), "--force", err)
 	}
 	return err
-}
-
-// writeFlags adds the conditions and the reason, and returns what they mean for a write.
-func writeFlags(cmd *cobra.Command) func() []client.WriteOption {
-	flags := cmd.Flags()
-	owner := flags.String("if-owner", "", "only if `SERVER`, or \""+api.NobodyText+"\", owns it now")
-	epoch := flags.Uint64("if-epoch", 0, "only if its epoch is `N`")
-	revision := flags.Uint64("if-revision", 0, "only if it last changed at revision `N`; 0 means that it does not exist")
-	reason := flags.String("reason", "", "the `TEXT` that history shows")
-	fence, force := fenceFlags(cmd), forceFlag(cmd)
-	return func() []client.WriteOption {
-		options := []client.WriteOption{client.Reason(*reason)}
-		if *force {
-			options = append(options, client.Force())
-		}
-		if fence() != nil {
-			options = append(options, client.IfLocked(*fence()))
-		}
-		if *owner == api.NobodyText {
-			options = append(options, client.IfUnowned())
-		} else if flags.Changed("if-owner") {
-			options = append(options, client.IfOwner(*owner))
-		}
-		if flags.Changed("if-epoch") {
-			options = append(options, client.IfEpoch(api.Revision(*epoch)))
-		}
-		if flags.Changed("if-revision") {
-			options = append(options, client.IfRevision(api.Revision(*revision)))
-		}
-		return options
-	}
 }
