@@ -104,14 +104,18 @@ func placementFlags(cmd *cobra.Command) func() api.MapSettings {
 }
 
 func newMapShowCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "show [NAME]", Short: "Describe a map", Example: "  partmap map show orders", Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{Use: "show [NAME]", Short: "Describe a map, and what is amiss in it", Example: "  partmap map show orders", Args: cobra.MaximumNArgs(1)}
 	consistency := staleFlag(cmd)
 	return withClient(cmd, api.DefaultTimeout, func(c connection, args []string) error {
 		name := c.mapName
 		if len(args) > 0 {
 			name = args[0]
 		}
-		return c.printMap(c.GetMap(cmd.Context(), name, consistency()...))
+		m, err := c.GetMap(cmd.Context(), name, consistency()...)
+		if err != nil {
+			return err
+		}
+		return c.showMap(cmd.Context(), m, consistency())
 	})
 }
 
@@ -139,8 +143,12 @@ func (c connection) printMap(m api.Map, err error) error {
 		return c.PrintJSON(m)
 	default:
 		defer c.remarkIfPaused(m)
-		return cmp.Or(c.PrintTable(mapTable(m)), c.printPolicy(m.Policy))
+		return c.printSettings(m)
 	}
+}
+
+func (c connection) printSettings(m api.Map) error {
+	return cmp.Or(c.PrintTable(mapTable(m)), c.printPolicy(m.Policy))
 }
 
 func (c connection) remarkIfPaused(m api.Map) {

@@ -58,6 +58,9 @@ func TestTheFirstReleaseIsShownWithoutItsHealth(t *testing.T) {
 			fmt.Fprint(w, `{"map":"default","maps":[{"map":"default"}],"servers":[{"server":"s1","live":false}]}`)
 		}
 	})
+	wantRun(t, node, exitDone, "The maps' health is not known: the node that answered runs the first release", "status")
+	wantRun(t, node, exitDone, `"maps":{"healthy":false,"checked":0,"unchecked":1`, "status", "--json")
+	wantRun(t, node, exitDone, "Its health is not known: the node that answered runs the first release", "map", "show")
 	wantRun(t, node, exitDone, "dead_owner", "list")
 	for _, line := range []string{"list --health unowned", "server list --health dead_servers", "handoff list"} {
 		wantRun(t, node, exitFailed, "needs the new version on the nodes", strings.Fields(line)...)

@@ -14,7 +14,7 @@ import (
 func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Show the cluster's nodes, its leader, and how many failures it survives",
+		Short:   "Show the cluster's nodes, its leader, how many failures it survives, and what is amiss in its maps",
 		Example: "  partmap status --endpoints 127.0.0.1:7400,127.0.0.1:7410",
 		Args:    cobra.NoArgs,
 	}
@@ -27,11 +27,13 @@ func newStatusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		maps := c.glanceAtMaps(cmd.Context())
 		if c.JSON {
 			return c.PrintJSON(struct {
 				Node    api.Status  `json:"node"`
 				Cluster api.Cluster `json:"cluster"`
-			}{node, cluster})
+				Maps    mapsHealth  `json:"maps"`
+			}{node, cluster, maps})
 		}
 		if err := c.PrintTable(memberTable(cluster)); err != nil {
 			return err
@@ -39,7 +41,7 @@ func newStatusCommand() *cobra.Command {
 		summary := fmt.Sprintf("\nLeader: %s, in term %d. A majority is %d, and the cluster survives %s.\nSeen from %s, at revision %d.\nLevel: %d.\n",
 			cmp.Or(cluster.Leader, "none"), cluster.Term, cluster.Majority, output.Counted(max(cluster.Tolerates, 0), "more failure"), node.Name, node.Revision,
 			max(cluster.Level, int(level.First)))
-		_, err = fmt.Fprint(c.Stdout, output.PrintableLines(summary+warningLines(cluster.Warnings)))
+		_, err = fmt.Fprint(c.Stdout, output.PrintableLines(summary+warningLines(cluster.Warnings)+maps.text(cluster.Leader != "")))
 		return err
 	})
 }
