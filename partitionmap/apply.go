@@ -41,6 +41,7 @@ func (s *Store) Apply(commands [][]byte, position []byte) ([][]byte, error) {
 	results, err := a.runAll(commands, position)
 	if err != nil {
 		s.records.Clear()
+		clear(s.fleets)
 		return nil, fmt.Errorf("apply to the partition map at revision %d: %w", a.revision, err)
 	}
 	return results, nil
@@ -51,6 +52,7 @@ type applier struct {
 	*globals
 	source  engine.Source
 	records *engine.Cache
+	fleets  fleets
 	store   *Store
 	batch   *pebble.Batch
 	// maps holds those used so far, to be written once by finish.
@@ -71,7 +73,7 @@ type applier struct {
 
 func newApplier(s *Store, from *globals) *applier {
 	batch := s.db.NewIndexedBatch()
-	return &applier{globals: new(*from), source: engine.Lookups{Reader: batch}, records: s.records, store: s, batch: batch, maps: map[string]*mapState{}}
+	return &applier{globals: new(*from), source: engine.Lookups{Reader: batch}, records: s.records, fleets: s.fleets, store: s, batch: batch, maps: map[string]*mapState{}}
 }
 
 func (a *applier) runAll(commands [][]byte, position []byte) (results [][]byte, err error) {

@@ -33,6 +33,7 @@ func (a *applier) writeCounts(moves []journal.Transfer) error {
 		if err := a.addToCount(a.key, gained[owner]); err != nil {
 			return err
 		}
+		a.fleets.gain(owner.mapID, owner.name, gained[owner])
 	}
 	return nil
 }

@@ -331,6 +331,7 @@ func (op DeleteMap) apply(a *applier) (Result, error) {
 	// Its history can no longer be reached, and is trimmed in its turn.
 	a.revision++
 	delete(a.maps, op.Map)
+	delete(a.fleets, m.id)
 	a.delete(keys.Map(nil, op.Map))
 	a.deleteRange(m.id.Prefix(nil), append(m.id.Prefix(nil), keys.End...))
 	return Result{}, nil

@@ -199,6 +199,7 @@ func checkBookkeeping(t *testing.T, n node) {
 			}
 		}
 		checkHealth(t, m)
+		checkFleet(t, n, m)
 		counted, err := m.counts("")
 		ok(t, err)
 		equal(t, counted, counts)
@@ -348,7 +349,7 @@ func checkSettled(t *testing.T, n node, after Operation) {
 	}
 	for _, name := range someMaps {
 		a := newApplier(n.Store, n.current.Load())
-		a.records = n.db.NewCache() // this is never committed
+		a.records, a.fleets = n.db.NewCache(), fleets{} // this is never committed
 		if m, err := a.openMap(name); err == nil {
 			ok(t, a.settle(m))
 		}

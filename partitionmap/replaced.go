@@ -63,6 +63,7 @@ func (a *applier) changeServer(m *mapState, s server) (api.ServerChange, error) 
 	}
 	if !s.Registered {
 		a.delete(m.id.Named(nil, keys.ServerSection, s.Name))
+		a.fleets.put(m.id, unregistered(s.Name))
 		return api.ServerChange{Server: s.Name}, nil
 	}
 	a.writeServer(m, s)

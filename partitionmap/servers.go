@@ -95,6 +95,7 @@ func (a *applier) writeServer(m *mapState, s server) {
 	a.key = m.id.Named(a.key, keys.ServerSection, s.Name)
 	codeServer(a.scratch.Reset(), &s)
 	a.set(a.key, a.scratch.Bytes())
+	a.fleets.put(m.id, s)
 }
 
 func (a *applier) openServer(mapName, name string) (*mapState, server, error) {

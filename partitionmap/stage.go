@@ -79,7 +79,7 @@ func (st *staged) ingest() error {
 	if err := st.tables.Replace(keys.Position, keys.End); err != nil {
 		return err
 	}
-	s.records = s.db.NewCache()
+	s.records, s.fleets = s.db.NewCache(), fleets{}
 	s.timers.replace(st.timers)
 	s.announce(st.globals)
 	return nil

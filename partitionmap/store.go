@@ -43,6 +43,7 @@ type Store struct {
 	commitBytes int
 	beforeLevel func(level.Level) error
 	records     *engine.Cache // replaced with the contents of db
+	fleets      fleets        // likewise
 	// longReads holds an item for each step of one that is under way.
 	longReads chan struct{}
 	timers    timerIndex
@@ -75,7 +76,7 @@ func Open(dir string, options Options) (*Store, error) {
 }
 
 func (s *Store) start(db *engine.DB) error {
-	s.db, s.records = db, db.NewCache()
+	s.db, s.records, s.fleets = db, db.NewCache(), fleets{}
 	g, err := readGlobals(engine.Lookups{Reader: s.db})
 	if errors.Is(err, errNoGlobals) {
 		g = &globals{level: level.First}

@@ -6,7 +6,10 @@ import (
 )
 
 // takeover keeps failover to the user's rules.
-type takeover struct{ ledger }
+type takeover struct {
+	ledger
+	fleet *placement.Fleet
+}
 
 func (t *takeover) allows(r *api.Record, s *placement.Server) bool {
 	if !t.m.concerns(r) {
@@ -27,16 +30,17 @@ func (t *takeover) move(r *api.Record, choose placement.Chooser) (moved bool) {
 	if to == nil {
 		return false
 	}
+	t.fleet.Suppose(r.Owner, -1)
 	t.add(r, -1)
 	giveTo(r, to.Name)
 	t.add(r, +1)
-	to.Owned++
+	t.fleet.Suppose(r.Owner, +1)
 	return true
 }
 
-// lastResort is [placement.LastResort], and notes when a rule may be why a partition stays.
-func (t *takeover) lastResort(f fleet) placement.Chooser {
-	choose := placement.LastResort(t.m.Failover, f.servers, f.silent, t.allows)
+// lastResort is [placement.Fleet.LastResort], and notes when a rule may be why a partition stays.
+func (t *takeover) lastResort() placement.Chooser {
+	choose := t.fleet.LastResort(t.m.Failover, t.allows)
 	if choose == nil {
 		return nil
 	}

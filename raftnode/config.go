@@ -69,3 +69,6 @@ func (c Config) heartbeat() time.Duration { return c.ElectionTimeout / beatsPerT
 
 // retryAfter is how long a request to the leader may go unanswered before it is taken for lost.
 func (c Config) retryAfter() time.Duration { return c.ElectionTimeout / 5 }
+
+// readGap is how long reads gather while an earlier check with the majority is under way.
+func (c Config) readGap() time.Duration { return min(3*time.Millisecond, c.heartbeat()) }

@@ -119,13 +119,13 @@ func (c *Core) SetTime(now time.Duration) { c.now = now }
 // Deadline returns the time of the next timer.
 func (c *Core) Deadline() time.Duration {
 	if c.isLeader() {
-		return min(c.nextBeat, c.notices.deadline())
+		return min(c.nextBeat, c.nextAsk(), c.notices.deadline())
 	}
-	return min(c.nextBeat, c.election.forgetAt, c.election.campaignAt)
+	return min(c.nextBeat, c.nextAsk(), c.election.forgetAt, c.election.campaignAt)
 }
 
 // HasWork reports whether Process should be called again without waiting.
-func (c *Core) HasWork() bool { return c.raft.HasReady() || c.canPropose() || c.canAskReadIndex() }
+func (c *Core) HasWork() bool { return c.raft.HasReady() || c.canPropose() || c.now >= c.nextAsk() }
 
 // Step takes a message from a peer. One that makes no sense is dropped.
 func (c *Core) Step(m *pb.Message) {

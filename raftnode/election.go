@@ -101,8 +101,8 @@ func (c *Core) giveWay(candidate ID) {
 // unseat a healthy leader.
 func (c *Core) justStarted() bool { return c.leader == 0 && c.now < 3*c.heartbeat() }
 
-// Dead reports that a peer's process has ended. If it led, the others campaign
-// at once, in turn by id so that they do not split the vote.
+// Dead reports that a peer's process seems to have ended, or frozen. If it led, the
+// others campaign at once, in turn by id so that they do not split the vote.
 func (c *Core) Dead(peer ID) {
 	delete(c.heardAt, peer)
 	if peer != c.leader {

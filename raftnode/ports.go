@@ -90,7 +90,8 @@ type Inbox interface {
 	// Unreachable reports that messages to a peer were dropped.
 	Unreachable(ID)
 	// Dead reports that a peer's stream broke and its port then refused a
-	// connection. It follows that stream's last Receive.
+	// connection, which follows that stream's last Receive. Or it reports that
+	// the peer has fallen silent, pings and all. Either may be a false alarm.
 	Dead(ID)
 	// Applied returns the index that this node has applied, for its peers' status.
 	Applied() uint64

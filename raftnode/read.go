@@ -25,14 +25,23 @@ func (r *Read) Index() (index uint64, confirmed bool) {
 	return r.index, true
 }
 
-// reader runs one Read at a time, while the next one gathers its readers.
+// maxAsked bounds the Reads that wait for the majority. It is reached only when that is slow to answer.
+const maxAsked = 64
+
+// reader asks for one Read while the next one gathers its readers. That leaves once the
+// answer comes, or after a short while if the majority is far away.
 type reader struct {
 	next  atomic.Pointer[Read]
-	asked *Read
-	// Requests are numbered. An answer to firstRequest or a later one is good
-	// for asked, since they all left after its readers arrived.
-	firstRequest, lastRequest uint64
-	retryAt                   time.Duration
+	asked []askedRead // oldest first
+	// Requests are numbered, and lastRequest left at askedAt.
+	lastRequest      uint64
+	askedAt, retryAt time.Duration
+}
+
+// askedRead is confirmed by an answer to its request or a later one, since all those left after its readers arrived.
+type askedRead struct {
+	*Read
+	request uint64
 }
 
 // JoinRead returns the Read that leaves next, and whether it is new, in which
@@ -54,21 +63,31 @@ func (c *Core) mustHoldReads() bool {
 	return c.isLeader() && c.position.Term < c.term && len(c.position.membership.Voters()) == 1
 }
 
-func (c *Core) canAskReadIndex() bool {
+// nextAsk returns when the next request is due.
+func (c *Core) nextAsk() time.Duration {
 	r := &c.reader
-	due := r.asked == nil && r.next.Load() != nil || r.asked != nil && c.now >= r.retryAt
-	return due && c.leader != 0 && !c.mustHoldReads()
+	switch gathered := r.next.Load() != nil; {
+	case c.leader == 0 || c.mustHoldReads() || !gathered && len(r.asked) == 0:
+		return never
+	case len(r.asked) == 0:
+		return 0
+	case gathered && len(r.asked) < maxAsked:
+		return min(r.askedAt+c.readGap(), r.retryAt)
+	default:
+		return r.retryAt
+	}
 }
 
 func (c *Core) askReadIndex() {
-	if !c.canAskReadIndex() {
+	if c.now < c.nextAsk() {
 		return
 	}
 	r := &c.reader
 	r.lastRequest++
-	if r.asked == nil {
-		r.asked, r.firstRequest = r.next.Swap(nil), r.lastRequest
+	if r.next.Load() != nil && len(r.asked) < maxAsked {
+		r.asked = append(r.asked, askedRead{r.next.Swap(nil), r.lastRequest})
 	}
+	r.askedAt = c.now
 	r.retryAt = c.now + c.retryAfter()
 	c.raft.ReadIndex(c.readContext(r.lastRequest))
 }
@@ -81,12 +100,13 @@ func (c *Core) readContext(request uint64) []byte {
 func (c *Core) confirmReads(answers []raft.ReadState) {
 	r := &c.reader
 	for _, answer := range answers {
-		if r.asked != nil &&
-			slices.Compare(c.readContext(r.firstRequest), answer.RequestCtx) <= 0 &&
-			slices.Compare(answer.RequestCtx, c.readContext(r.lastRequest)) <= 0 {
-			r.asked.index = answer.Index
-			close(r.asked.done)
-			r.asked = nil
+		goodFor := func(request uint64) bool {
+			return slices.Compare(c.readContext(request), answer.RequestCtx) <= 0 && slices.Compare(answer.RequestCtx, c.readContext(r.lastRequest)) <= 0
+		}
+		for len(r.asked) > 0 && goodFor(r.asked[0].request) {
+			r.asked[0].index = answer.Index
+			close(r.asked[0].done)
+			r.asked = slices.Delete(r.asked, 0, 1)
 		}
 	}
 }

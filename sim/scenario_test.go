@@ -243,6 +243,22 @@ func TestWritesInFlightOutliveKilledLeaderWithoutWaitingForTimeout(t *testing.T)
 	}
 }
 
+func TestReadsAcrossRegionsTakeOneRoundTripThoughOthersAreUnderWay(t *testing.T) {
+	const roundTrip = electionTimeout / 20
+	s := newScenario(t, 1, 3)
+	s.Network.MinDelay, s.Network.MaxDelay = roundTrip/2, roundTrip/2
+	var waits []time.Duration
+	for range 40 {
+		began := s.Now()
+		s.Leader().Barrier(electionTimeout, func(bool) { waits = append(waits, s.Now()-began) })
+		s.RunFor(roundTrip / 30)
+	}
+	s.await("the reads", electionTimeout, func() bool { return len(waits) == 40 })
+	if least, most := slices.Min(waits), slices.Max(waits); least < roundTrip || most > roundTrip*5/4 {
+		t.Errorf("reads took from %v to %v, with a round trip of %v", least, most, roundTrip)
+	}
+}
+
 func TestConcurrentWritesShareOneAppend(t *testing.T) {
 	s := newScenario(t, 1, 3)
 	appends := 0

@@ -118,6 +118,7 @@ func (p *peer) adopt(l *link) {
 func (t *Transport) receiveMessages(p *peer, l *link) error {
 	var reportAt time.Time
 	l.frames.midway = func() {
+		p.heard.Store(true)
 		if now := time.Now(); now.After(reportAt) {
 			reportAt = now.Add(t.heartbeat)
 			t.inbox.Arriving(p.id)
@@ -128,6 +129,7 @@ func (t *Transport) receiveMessages(p *peer, l *link) error {
 		if err != nil {
 			return err
 		}
+		p.heard.Store(true)
 		if kind == frameNote && t.config.ReceiveNote != nil {
 			t.config.ReceiveNote(payload)
 		}

@@ -48,6 +48,7 @@ func (p *peer) readPings(l *link) error {
 		if kind != framePing {
 			return errProtocol
 		}
+		p.heard.Store(true)
 		p.applied.Store(binary.BigEndian.Uint64(payload))
 	}
 }

@@ -27,7 +27,8 @@ type peer struct {
 	dropped   chan struct{} // messages were lost
 	alive     chan struct{} // it has just connected, so dial now
 	applied   atomic.Uint64
-	receiving sync.Mutex // keeps its successive streams in order
+	heard     atomic.Bool // something has come since the last look
+	receiving sync.Mutex  // keeps its successive streams in order
 
 	mu        sync.Mutex
 	listed    string    // its address in the membership
@@ -85,6 +86,7 @@ func (t *Transport) ensurePeer(id raftnode.ID, name string) *peer {
 	t.peers[id] = p
 	t.start(func() { t.keepSending(p) })
 	t.start(func() { t.reportDrops(p) })
+	t.start(func() { t.watchSilence(p) })
 	return p
 }
 

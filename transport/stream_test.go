@@ -113,6 +113,15 @@ func TestDeadFollowsTheLastMessage(t *testing.T) {
 	}
 }
 
+func TestAFrozenPeerIsTakenForDeadThoughItsPortIsOpen(t *testing.T) {
+	t.Parallel()
+	a, b := newNode(t, 1, brisk), newNode(t, 2, brisk)
+	a.run(membershipOf(a, b))
+	_, err := openStream(b, a).Write(framed(t, message(2, 1, 1, 1)))
+	must(t, err)
+	a.awaitEvent("dead 2")
+}
+
 func TestBrokenStreamOfALivePeerIsNoHint(t *testing.T) {
 	a, b := newNode(t, 1, never), newNode(t, 2, never)
 	a.run(membershipOf(a, b))
@@ -149,7 +158,7 @@ func TestSilentSplitIsNoticedAndHeals(t *testing.T) {
 	a.Send(message(1, 2, 2, 1))
 	b.expectMessage(2)
 	if a.position("dead 2") >= 0 || b.position("dead 1") >= 0 {
-		t.Error("a split was taken for a death")
+		t.Error("a peer that is still heard on one stream was taken for dead")
 	}
 }
 
