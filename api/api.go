@@ -26,7 +26,8 @@ const (
 	MaxNameBytes           = 128
 	MaxBodyBytes           = 32 << 20
 	MaxBatch               = 100_000 // changes or lookups in one request
-	MaxPartitions          = 1_000_000
+	MaxMapPartitions       = 10_000_000
+	MaxPartitions          = 1_000_000 // in a map, while the cluster is at level 1
 	MaxMapBytes            = 512 << 20
 	MaxStandbys            = 16
 	MaxMetaBytes           = 4 << 10

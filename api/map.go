@@ -33,9 +33,9 @@ type MapSettings struct {
 func (s MapSettings) Check() error {
 	switch n := s.Partitions.Value; {
 	case s.Partitions.Set && n < 1:
-		return Errorf(InvalidRequest, "partitions is %d; give 1 to %d, or leave it out", n, MaxPartitions)
-	case n > MaxPartitions:
-		return Errorf(TooLarge, "partitions is %d, and the limit is %d in a map; use several maps", n, MaxPartitions)
+		return Errorf(InvalidRequest, "partitions is %d; give 1 to %d, or leave it out", n, MaxMapPartitions)
+	case n > MaxMapPartitions:
+		return Errorf(TooLarge, "partitions is %d, and the limit is %d in a map; use several maps", n, MaxMapPartitions)
 	case s.Standbys.Value < 0 || s.Standbys.Value > MaxStandbys:
 		return Errorf(InvalidRequest, "standbys is %d; give 0 to %d", s.Standbys.Value, MaxStandbys)
 	case s.Failover != "" && s.Failover != FailoverOff && s.Failover != FailoverInSync && s.Failover != FailoverAny:

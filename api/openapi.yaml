@@ -2235,7 +2235,7 @@ components:
       type: object
       additionalProperties: false
       properties:
-        partitions: {type: integer, minimum: 1, maximum: 1000000}
+        partitions: {type: integer, minimum: 1, maximum: 10000000}
         hash: {$ref: "#/components/schemas/Hash"}
         standbys: {type: integer, minimum: 0, maximum: 16}
         failover: {$ref: "#/components/schemas/Failover"}
@@ -2410,7 +2410,7 @@ components:
       additionalProperties: false
       required: [partitions]
       properties:
-        partitions: {type: integer, minimum: 1, maximum: 1000000, description: A multiple of the present count.}
+        partitions: {type: integer, minimum: 1, maximum: 10000000, description: A multiple of the present count.}
         force: {type: boolean}
         lock: {$ref: "#/components/schemas/Fence"}
         reason: {$ref: "#/components/schemas/Reason"}

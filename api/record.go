@@ -3,6 +3,7 @@ package api
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strconv"
 )
 
@@ -31,6 +32,11 @@ type Record struct {
 	Handoff *Handoff `json:"handoff,omitzero"`
 	// Address is the owner's, if it has one, and only in the answer to locating a key.
 	Address string `json:"address,omitzero"`
+}
+
+// Involves reports whether a server owns the partition, stands by for it or is being handed it.
+func (r *Record) Involves(server string) bool {
+	return r.Owner == server || r.Handoff != nil && r.Handoff.To == server || slices.Contains(r.Standbys, server)
 }
 
 // MarshalJSON is [Record.AppendJSON].

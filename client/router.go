@@ -21,6 +21,7 @@ const refusedPause = time.Second
 type Router struct {
 	view     atomic.Pointer[View]
 	onChange func(*View, []string)
+	only     string    // the server whose part of the map it has, or "" for all
 	reporter *reporter // nil unless the router has a name
 	nodes    *conn.Nodes
 	stop     context.CancelFunc
@@ -48,6 +49,10 @@ type RouterOption func(*Router)
 func OnChange(callback func(view *View, partitions []string)) RouterOption {
 	return func(r *Router) { r.onChange = callback }
 }
+
+// OnlyOf keeps just the partitions that a server owns, stands by for or is being handed,
+// and the servers' addresses. Any other partition is not found, and costs nothing.
+func OnlyOf(server string) RouterOption { return func(r *Router) { r.only = server } }
 
 // Router copies the map, and follows it until the router or the client is
 // closed. The context bounds only the wait for the first copy.
@@ -142,7 +147,7 @@ func (r *Router) run(ctx context.Context, c *Client) {
 	if r.reporter != nil {
 		reporting.Go(func() { r.reporter.run(ctx, c) })
 	}
-	options := conn.Watch{Interrupted: func(err error) { r.announce(err, false) }}
+	options := conn.Watch{Owner: r.only, Interrupted: func(err error) { r.announce(err, false) }}
 	for c.nodes.Ended(ctx) == nil {
 		if err := c.nodes.Follow(ctx, c.mapName, options, r.apply); c.nodes.Ended(ctx) == nil {
 			r.announce(fmt.Errorf("watch map %s: %w", c.mapName, err), true)
@@ -162,7 +167,7 @@ func (r *Router) apply(event conn.Event) bool {
 		next.Configure(event.Change.Map)
 		var changed []string
 		for _, change := range event.Change.Changes {
-			if next.Set(change.Partition, change.Record) && r.onChange != nil {
+			if next.Set(change.Partition, r.kept(change.Record)) && r.onChange != nil {
 				changed = append(changed, change.Partition)
 			}
 		}
@@ -183,6 +188,14 @@ func (r *Router) apply(event conn.Event) bool {
 		r.reporter.note(view.Revision(), event.Change != nil || event.Snapshot != nil && event.Snapshot.Last)
 	}
 	return true
+}
+
+// kept returns nil for a record that has just left the router's part of the map.
+func (r *Router) kept(record *api.Record) *api.Record {
+	if r.only == "" || record != nil && record.Involves(r.only) {
+		return record
+	}
+	return nil
 }
 
 func (r *Router) applyPage(old *View, event conn.Event) {

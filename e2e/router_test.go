@@ -176,3 +176,21 @@ func (w *witness) anyPartition() string {
 	}
 	return ""
 }
+
+func TestARouterOfOneServerHasOnlyItsPart(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, proxied)
+	c[0].set("kept", "s1")
+	c[0].set("lost", "s1")
+	c[0].set("gained", "s2")
+	c[0].set("other", "s2")
+	router, err := c.connect().Router(t.Context(), client.OnlyOf("s1"))
+	must(t, err)
+	c[0].set("lost", "s2")
+	c[0].set("other", "s3")
+	c[0].set("gained", "s1")
+	awaitRoute(t, router, "gained", "s1")
+	if _, kept := router.Lookup("kept"); !kept || router.View().Len() != 2 {
+		t.Errorf("the router has %v", slices.Collect(router.View().All()))
+	}
+}

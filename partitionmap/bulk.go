@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"iter"
+	"maps"
+	"slices"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/internal/level"
@@ -41,6 +43,7 @@ type Bulk struct {
 	op      judged
 	publish Publish
 	staged  []Staged
+	gains   []Gain
 	piece   int
 }
 
@@ -96,6 +99,7 @@ func (b *Bulk) Judge(v *View) (goOn bool, err error) {
 		} else if goOn = !result.Replan; !goOn || err != nil {
 			return err
 		}
+		b.gains = d.gains()
 		for _, s := range d.slots {
 			switch s.next {
 			case s.stored:
@@ -115,6 +119,21 @@ func (b *Bulk) Judge(v *View) (goOn bool, err error) {
 	return goOn && err == nil, err
 }
 
+// gains returns what the draft changes of the owners' counts, in natural order.
+func (d *draft) gains() (gains []Gain) {
+	gained := map[string]int{}
+	for _, s := range d.slots {
+		gained[ownerOf(s.stored)]--
+		gained[ownerOf(s.next)]++
+	}
+	for _, server := range slices.SortedFunc(maps.Keys(gained), api.CompareNames) {
+		if n := gained[server]; server != "" && n != 0 {
+			gains = append(gains, Gain{Server: server, Partitions: max(n, -n), Loses: n < 0})
+		}
+	}
+	return gains
+}
+
 // Pieces stages the outcome, and most of a large answer if an idempotency key is to keep that.
 func (b *Bulk) Pieces(keyed bool) iter.Seq[Operation] {
 	return func(yield func(Operation) bool) {
@@ -125,10 +144,15 @@ func (b *Bulk) Pieces(keyed bool) iter.Seq[Operation] {
 					size += recordBytes(r)
 				}
 			}
-			if !yield(StageRecords{Map: b.publish.Map, Holder: b.publish.Holder, Records: rest[:n]}) {
+			if !yield(StageRecords{Map: b.publish.Map, Holder: b.publish.Holder, Piece: Piece{Records: rest[:n]}}) {
 				return
 			}
 			rest = rest[n:]
+		}
+		for gains := range slices.Chunk(b.gains, b.piece) {
+			if !yield(StageRecords{Map: b.publish.Map, Holder: b.publish.Holder, Piece: Piece{Gains: gains}}) {
+				return
+			}
 		}
 		for rest, _ := b.splitAnswer(keyed); rest != ""; rest = rest[pieceBytes:] {
 			if !yield(StageRecords{Map: b.publish.Map, Holder: b.publish.Holder, Packed: rest[:pieceBytes]}) {

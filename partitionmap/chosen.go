@@ -86,7 +86,7 @@ func (op Rebalance) judgeChosen(a *applier) (d draft, plan api.Plan, started boo
 	if err := c.judgeRules(); err != nil {
 		return d, plan, false, err
 	}
-	if problem := cmp.Or(c.conflicts(), d.usage.check(op.Map)); problem != nil {
+	if problem := cmp.Or(c.conflicts(), d.usage.check(op.Map, d.level)); problem != nil {
 		return d, plan, false, problem
 	}
 	return d, c.plan(moves, standbyChanges), started, nil

@@ -72,7 +72,7 @@ func eachCopy(r *api.Record, visit func(server string, incoming bool)) {
 
 // hasCopy reports whether [eachCopy] would visit the server.
 func hasCopy(r *api.Record, server string) bool {
-	return ownerOf(r) == server || handoffOf(r).To == server || slices.Contains(standbysOf(r), server)
+	return r != nil && r.Involves(server)
 }
 
 // eachClaim visits what a record adds to the tallies, or with a sign of -1 takes from them.

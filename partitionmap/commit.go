@@ -64,7 +64,11 @@ func (a *applier) replace(m *mapState, partition string, stored, next *api.Recor
 		a.scratch.Record(next)
 		a.set(a.key, a.scratch.Bytes())
 	}
-	a.records.Change(a.key, a.scratch.Bytes(), a.revision)
+	if m.publishing { // few of so many records will be read soon
+		a.records.Forget(a.key, a.revision)
+	} else {
+		a.records.Change(a.key, a.scratch.Bytes(), a.revision)
+	}
 	if err := a.reindex(m, stored, next, -1); err != nil {
 		return err
 	}

@@ -29,13 +29,17 @@ func (a *applier) writeCounts(moves []journal.Transfer) error {
 	for _, owner := range slices.SortedFunc(maps.Keys(gained), func(x, y inMap) int {
 		return cmp.Or(cmp.Compare(x.mapID, y.mapID), cmp.Compare(x.name, y.name))
 	}) {
-		a.key = owner.mapID.Named(a.key, keys.CountSection, owner.name)
-		if err := a.addToCount(a.key, gained[owner]); err != nil {
+		if err := a.writeCount(owner, gained[owner]); err != nil {
 			return err
 		}
-		a.fleets.gain(owner.mapID, owner.name, gained[owner])
 	}
 	return nil
+}
+
+func (a *applier) writeCount(owner inMap, gained int) error {
+	a.fleets.gain(owner.mapID, owner.name, gained)
+	a.key = owner.mapID.Named(a.key, keys.CountSection, owner.name)
+	return a.addToCount(a.key, gained)
 }
 
 // addToCount keeps no key for a count of 0.

@@ -141,7 +141,7 @@ func (d *draft) tryAlone(s *slot, c *api.Change) api.ChangeResult {
 	case c.Delete && s.stored == nil:
 		refusal = api.Errorf(api.NotFound, "map %s has no partition %s to delete; check the name and the map", d.target.Name, s.partition)
 	default:
-		if refusal = after.check(d.target.Name); refusal == nil {
+		if refusal = after.check(d.target.Name, d.level); refusal == nil {
 			refusal = d.admit(s.stored, next, after, c.Force || d.force)
 		}
 	}
@@ -170,7 +170,7 @@ func (d *draft) tryTogether(changes []api.Change) *api.Problem {
 		case held:
 			// Sizes that go on adding up would overflow before the end of the batch.
 			if d.usage, s.next = d.usage.replacing(s.next, next), next; d.usage.sizes.Sum > 2*api.MaxMapSize {
-				return d.usage.check(d.target.Name)
+				return d.usage.check(d.target.Name, d.level)
 			}
 			if c.Force {
 				d.forceRules(s.partition)
@@ -185,7 +185,7 @@ func (d *draft) tryTogether(changes []api.Change) *api.Problem {
 	if failure != nil {
 		return failure
 	}
-	return d.usage.check(d.target.Name)
+	return d.usage.check(d.target.Name, d.level)
 }
 
 func (d *draft) forceRules(partition string) {

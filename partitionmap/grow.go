@@ -76,7 +76,7 @@ func (op Grow) judge(a *applier) (*mapState, error) {
 	// Sizes are rounded up, so each partition may add one to their sum.
 	factor, after := request.Partitions/m.Partitions, m.usage()
 	after.bytes, after.sizes.Sum = factor*(m.bytes+bytesPerGrown*m.Count), after.sizes.Sum+int64(factor*m.sized)
-	if problem := after.check(m.Name); problem != nil {
+	if problem := after.check(m.Name, a.level); problem != nil {
 		return nil, problem
 	}
 	return m, op.checkFleet(a, m)

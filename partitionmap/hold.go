@@ -2,17 +2,12 @@ package partitionmap
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
-	"strings"
 	"time"
-
-	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/internal/level"
 	"github.com/partmap/partmap/internal/partitionmap/codec"
-	"github.com/partmap/partmap/internal/partitionmap/engine"
 	"github.com/partmap/partmap/internal/partitionmap/keys"
 )
 
@@ -99,77 +94,6 @@ func (a *applier) yield(m *mapState) error {
 	}
 	m.expiryWaits, m.dirty = false, true
 	return a.setAlarm(yieldAlarm, m.Name, yieldTime)
-}
-
-// StageRecords stages what partitions are to become, and renews the hold. It
-// gives [Result.Replan] if the hold was lost.
-type StageRecords struct {
-	Map, Holder string
-	Records     []Staged
-	// Packed is the next part of an answer that is too large for [Publish.Packed].
-	Packed string
-}
-
-// Staged is either a partition to delete, or what one is to become. The record's
-// revision and epoch, and the ID of a new handoff, are yet to be given.
-type Staged struct {
-	Deleted string
-	Record  *api.Record
-}
-
-func (s Staged) partition() string {
-	if s.Record == nil {
-		return s.Deleted
-	}
-	return s.Record.Partition
-}
-
-func (op StageRecords) code(c *codec.Coder) Operation {
-	c.String(&op.Map, &op.Holder, &op.Packed)
-	for i := range codec.SparseList(c, &op.Records) {
-		c.String(&op.Records[i].Deleted)
-		c.NamedRecord(&op.Records[i].Record)
-	}
-	return op
-}
-
-func (op StageRecords) apply(a *applier) (Result, error) {
-	m, err := a.openHeld(op.Map, op.Holder)
-	if m == nil || err != nil {
-		return Result{Replan: true}, err
-	}
-	for _, staged := range op.Records {
-		if err := api.CheckName("partition", staged.partition()); err != nil {
-			return Result{}, err
-		}
-	}
-	for _, staged := range op.Records {
-		if a.scratch.Reset(); staged.Record != nil {
-			a.scratch.Record(staged.Record)
-		}
-		a.key = m.id.Named(a.key, keys.StagedSection, staged.partition())
-		a.set(a.key, a.scratch.Bytes())
-	}
-	if a.pieces++; op.Packed != "" {
-		a.scratch.Reset().String(&op.Packed)
-		a.set(binary.BigEndian.AppendUint64(m.id.StagedAnswer(), a.pieces), a.scratch.Bytes())
-	}
-	a.deleteLease(holdAlarm.key(m.Name))
-	return Result{}, a.setAlarm(holdAlarm, m.Name, HoldTime)
-}
-
-// takeAnswer removes the staged parts of an answer, and returns them joined with its last.
-func (a *applier) takeAnswer(m *mapState, last string) (string, error) {
-	var parts []string
-	prefix := m.id.StagedAnswer()
-	err := engine.ScanReader(a.batch, prefix, func(_ []byte, c *codec.Coder) {
-		parts = append(parts, "")
-		c.String(&parts[len(parts)-1])
-	})
-	if len(parts) > 0 {
-		a.deleteRange(prefix, keys.PrefixEnd(prefix))
-	}
-	return strings.Join(append(parts, last), ""), err
 }
 
 // Release gives a hold up, with all that was staged under it.
@@ -260,35 +184,4 @@ func (op Publish) apply(a *applier) (Result, error) {
 		return Result{}, err
 	}
 	return Result{Packed: op.Packed}, a.open(&d, op.Reason, job{staged: true}, op.Count)
-}
-
-// nextStaged gives the next staged records the open revision.
-func (a *applier) nextStaged(m *mapState, j *job) (slots []slot, done bool, err error) {
-	prefix := m.id.RecordPrefix(nil)
-	records, err := a.batch.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: keys.PrefixEnd(prefix)})
-	if err != nil {
-		return nil, false, err
-	}
-	defer func() { err = errors.Join(err, records.Close()) }()
-	done, err = a.scanPiece(m, keys.StagedSection, nil, j, func(partition string, key, value []byte) (bool, error) {
-		s, err := slot{partition: partition}, error(nil)
-		a.key = m.id.Record(a.key, partition)
-		if s.stored, err = a.readRecord(engine.Seeks{Iterator: records}, a.key, partition); err != nil {
-			return false, err
-		}
-		if len(value) > 0 {
-			if s.next, err = decodeRecord(key, string(value), partition); err != nil {
-				return false, err
-			}
-			if h := s.next.Handoff; h != nil && (s.stored == nil || s.stored.Handoff == nil || h.ID != s.stored.Handoff.ID) {
-				h.ID = m.Revision
-			}
-			s.next = stamp(s.stored, s.next, m.Revision)
-		}
-		if s.next != s.stored {
-			slots = append(slots, s)
-		}
-		return true, nil
-	})
-	return slots, done, err
 }

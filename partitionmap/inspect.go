@@ -167,7 +167,7 @@ func (Inspect) apply(a *applier) (Result, error) {
 		return Result{}, err
 	}
 	piece := job{after: m.inspection.upTo}
-	done, err := a.scanPiece(m, keys.RecordSection, nil, &piece, func(partition string, key, value []byte) (bool, error) {
+	done, err := a.scanPiece(m, nil, &piece, func(partition string, key, value []byte) (bool, error) {
 		r, err := decodeRecord(key, string(value), partition)
 		m.inspection.upTo = partition
 		return true, cmp.Or(err, a.inspect(m, partition, nil, r))

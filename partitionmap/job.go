@@ -46,7 +46,7 @@ type job struct {
 	cause     cause
 	failsOver bool
 
-	after string // the last partition that is done
+	after string // the last partition that is done, or the number of the last staged piece
 }
 
 func codeJob(c *codec.Coder, j *job) {
@@ -138,7 +138,7 @@ func (Advance) apply(a *applier) (Result, error) {
 	}
 	slots, done, err := a.nextPiece(m, &j)
 	if err == nil {
-		err = a.writePiece(m, slots)
+		err = a.writePiece(m, slots, j.staged)
 	}
 	if err != nil {
 		return Result{}, err
@@ -186,7 +186,7 @@ func (a *applier) nextFollowers(m *mapState, revision api.Revision, j *job) (slo
 	if err = cmp.Or(err, a.indexOwners()); err != nil {
 		return nil, false, err
 	}
-	done, err = a.scanPiece(m, keys.RecordSection, j.cause.indexes(m.id, dead), j, func(partition string, key, value []byte) (bool, error) {
+	done, err = a.scanPiece(m, j.cause.indexes(m.id, dead), j, func(partition string, key, value []byte) (bool, error) {
 		stored, err := decodeRecord(key, string(value), partition)
 		next := new(*stored)
 		e.follow(next)
@@ -199,12 +199,12 @@ func (a *applier) nextFollowers(m *mapState, revision api.Revision, j *job) (slo
 	return slots, done, err
 }
 
-// writePiece adds changes to the map's open revision.
-func (a *applier) writePiece(m *mapState, slots []slot) error {
+// writePiece adds changes to the map's open revision, and to the owners' counts unless they are counted apart.
+func (a *applier) writePiece(m *mapState, slots []slot, countedApart bool) error {
 	if err := a.journal.Resume(a.source, m.Revision, a.set); err != nil {
 		return err
 	}
-	var moves []journal.Transfer
+	moves := make([]journal.Transfer, 0, len(slots))
 	for _, s := range slots {
 		if err := a.replace(m, s.partition, s.stored, s.next); err != nil {
 			return err
@@ -215,7 +215,9 @@ func (a *applier) writePiece(m *mapState, slots []slot) error {
 	}
 	a.journal.End(&a.history)
 	m.dirty = true
-	a.writeOwnerIndex(moves)
+	if a.writeOwnerIndex(moves); countedApart {
+		return nil
+	}
 	return a.writeCounts(moves)
 }
 

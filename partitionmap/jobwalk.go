@@ -17,17 +17,17 @@ import (
 // it is as quick to read every record.
 const mostIndexesMerged = 64
 
-// scanPiece visits a section's keys after the job's place, for as long as the
+// scanPiece visits a map's records after the job's place, for as long as the
 // piece has room. Visit reports whether it made a change of them. Unless only is
 // nil, it has prefixes of indexes, and what none of those lists may be passed over.
-func (a *applier) scanPiece(m *mapState, section byte, only [][]byte, j *job, visit func(partition string, key, value []byte) (bool, error)) (done bool, err error) {
-	prefix := append(m.id.Prefix(nil), section)
+func (a *applier) scanPiece(m *mapState, only [][]byte, j *job, visit func(partition string, key, value []byte) (bool, error)) (done bool, err error) {
+	prefix := m.id.RecordPrefix(nil)
 	it, err := a.batch.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: keys.PrefixEnd(prefix)})
 	if err != nil {
 		return false, err
 	}
 	defer func() { err = errors.Join(err, it.Close()) }()
-	first, next := func() bool { return it.SeekGE(append(m.id.Named(nil, section, j.after), 0)) }, it.Next
+	first, next := func() bool { return it.SeekGE(append(m.id.Record(nil, j.after), 0)) }, it.Next
 	if only != nil && len(only) <= min(mostIndexesMerged, a.pieceSize()) {
 		listed := indexMerge{prefixes: only, heads: slices.Repeat([][]byte{{}}, len(only))}
 		if listed.it, err = a.batch.NewIter(nil); err != nil {

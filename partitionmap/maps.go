@@ -197,9 +197,15 @@ func (op PutMap) apply(a *applier) (Result, error) {
 	return Result{Map: new(m.info()), Created: created}, err
 }
 
-// check refuses a hash that the first level does not know in that level's words, which are part of its state.
+// check refuses a count or a hash that the first level does not know in that level's words, which are part of its state.
 func (op PutMap) check(inForce level.Level) error {
 	settings, hash := op.Settings, op.Settings.Hash
+	switch n, most := settings.Partitions.Value, mostPartitions(inForce); {
+	case settings.Partitions.Set && n < 1:
+		return api.Errorf(api.InvalidRequest, "partitions is %d; give 1 to %d, or leave it out", n, most)
+	case n > most:
+		return api.Errorf(api.TooLarge, "partitions is %d, and the limit is %d in a map; use several maps", n, most)
+	}
 	if inForce >= level.Ranges || hash == "" || hash.Check(0) == nil && !hash.MakesRanges() {
 		return settings.Check()
 	}

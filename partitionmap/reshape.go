@@ -214,7 +214,7 @@ func (a *applier) succeed(m *mapState, parents []*api.Record, children ...*api.R
 	for _, s := range d.slots {
 		d.usage = d.usage.replacing(s.stored, s.next)
 	}
-	if problem := d.usage.check(m.Name); problem != nil {
+	if problem := d.usage.check(m.Name, d.level); problem != nil {
 		return d, problem
 	}
 	return d, nil

@@ -141,7 +141,7 @@ func TestBadReshapingChangesNothing(t *testing.T) {
 		{growOf("fixed", 2), api.Conflict, "whole factor"},
 		{growOf("fixed", 4), api.Conflict, "whole factor"},
 		{growOf("fixed", 10), api.Conflict, "whole factor"},
-		{growOf("fixed", 4*api.MaxPartitions), api.TooLarge, "limit"},
+		{growOf("fixed", 4*api.MaxMapPartitions), api.TooLarge, "limit"},
 		{growOf("redis", 2*api.RedisSlots), api.Conflict, "Redis"},
 		{growOf("moving", 8), api.Conflict, "handoffs"},
 	} {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/internal/level"
 	"github.com/partmap/partmap/internal/partitionmap/codec"
 	"github.com/partmap/partmap/internal/placement"
 )
@@ -153,10 +154,17 @@ func (u usage) replacing(previous, next *api.Record) usage {
 	return u
 }
 
-func (u usage) check(mapName string) *api.Problem {
+func mostPartitions(inForce level.Level) int {
+	if inForce < level.LargeMaps {
+		return api.MaxPartitions
+	}
+	return api.MaxMapPartitions
+}
+
+func (u usage) check(mapName string, inForce level.Level) *api.Problem {
 	switch {
-	case u.sizes.Count > api.MaxPartitions:
-		return api.Errorf(api.TooLarge, "map %s would have %d partitions, and the limit is %d; delete some, or use another map", mapName, u.sizes.Count, api.MaxPartitions)
+	case u.sizes.Count > mostPartitions(inForce):
+		return api.Errorf(api.TooLarge, "map %s would have %d partitions, and the limit is %d; delete some, or use another map", mapName, u.sizes.Count, mostPartitions(inForce))
 	case u.bytes > api.MaxMapBytes:
 		return api.Errorf(api.TooLarge, "map %s would have %d bytes of records, and the limit is %d; keep less in meta, or use another map", mapName, u.bytes, api.MaxMapBytes)
 	case u.sizes.Sum > api.MaxMapSize:

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/internal/level"
 	"github.com/partmap/partmap/internal/placement"
 )
 
@@ -125,8 +126,13 @@ func TestFixedMapKeepsItsSetAndLocatesKeys(t *testing.T) {
 }
 
 func TestFullMapRefusesGrowthOnly(t *testing.T) {
-	for _, nearlyFull := range []usage{{sizes: placement.Sizes{Count: api.MaxPartitions - 1}}, {bytes: api.MaxMapBytes - 30}} {
+	for nearlyFull, inForce := range map[usage]level.Level{
+		{sizes: placement.Sizes{Count: api.MaxPartitions - 1}}:    level.First,
+		{sizes: placement.Sizes{Count: api.MaxMapPartitions - 1}}: level.Newest,
+		{bytes: api.MaxMapBytes - 30}:                             level.First,
+	} {
 		n := newNode(t)
+		n.must(Upgrade{To: inForce})
 		a := newApplier(n.Store, n.current.Load())
 		m, err := a.openMap(api.DefaultMap)
 		ok(t, err)

@@ -78,4 +78,6 @@ const (
 	// Health marks the partitions that lack standbys or break a rule, and notes the last backup.
 	// With it comes the change of a server on condition that it is registered.
 	Health Level = 2
+	// LargeMaps hold ten million partitions, and not one.
+	LargeMaps Level = 2
 )

@@ -40,8 +40,8 @@ func (b *Builder) Set(partition string, record *api.Record) bool {
 	return b.next.partitions.put(row{name: partition, server: b.number(record.Owner), epoch: record.Epoch}, &b.published.partitions)
 }
 
-// place gives a range its keys. A range is only ever deleted for others that take
-// all of its keys, so this is also how the old ones leave the tree.
+// place gives a range its keys. This is also how old ranges leave the tree: until
+// then their names lead to no route. Nor does "", which stands where no range is known.
 func (b *Builder) place(name string, span api.Span) {
 	t := &b.next
 	if _, present := t.ranges.find(span.Start); present == name {
@@ -52,6 +52,9 @@ func (b *Builder) place(name string, span api.Span) {
 	}
 	for inside := t.ranges.after(span.Start); inside != "" && span.Holds(inside); inside = t.ranges.after(span.Start) {
 		t.ranges = t.ranges.remove(inside, b.edition)
+	}
+	if next, _ := t.ranges.find(span.End); span.End != "" && next != span.End {
+		t.ranges = t.ranges.put(span.End, "", b.edition)
 	}
 	t.ranges = t.ranges.put(span.Start, name, b.edition)
 }

@@ -139,3 +139,25 @@ func BenchmarkRanges(b *testing.B) {
 		})
 	}
 }
+
+func TestATableOfSomeRangesLocatesNoKeyOutsideThem(t *testing.T) {
+	var b Builder
+	b.Configure(&api.Map{Hash: api.Ranges})
+	b.Set("second", rangeRecord("m", "p"))
+	b.Set("first", rangeRecord("c", "f"))
+	b.Set("gone", rangeRecord("p", "t"))
+	b.Set("gone", nil)
+	table := b.Finish(1)
+	for key, want := range map[string]string{"a": "", "c": "first", "f": "", "g": "", "n": "second", "p": "", "z": ""} {
+		if route, found := table.Locate(key); found != (want != "") || found && route.Partition() != want {
+			t.Errorf("key %s: found %t, want %q", key, found, want)
+		}
+	}
+	var crossed []api.Span
+	for _, span := range table.Ranges(api.Span{}) {
+		crossed = append(crossed, span)
+	}
+	if want := []api.Span{{Start: "c", End: "f"}, {Start: "m", End: "p"}}; !slices.Equal(crossed, want) {
+		t.Errorf("a scan crosses %v, want %v", crossed, want)
+	}
+}

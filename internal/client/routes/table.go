@@ -103,7 +103,7 @@ func (t *Table) Ranges(within api.Span) iter.Seq2[Route, api.Span] {
 		for position := within.Start; within.Holds(position); {
 			start, name := t.ranges.find(position)
 			route, found := t.Lookup(name)
-			if position = t.ranges.after(position); !found || !yield(route, api.Span{Start: start, End: position}) || position == "" {
+			if position = t.ranges.after(position); found && !yield(route, api.Span{Start: start, End: position}) || position == "" {
 				return
 			}
 		}

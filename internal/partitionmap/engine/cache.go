@@ -63,6 +63,9 @@ func (c *Cache) Change(key, value []byte, revision api.Revision) {
 	c.slot(key).Store(newCachedRecord(key, value, revision))
 }
 
+// Forget is Change for a record that is not worth keeping.
+func (c *Cache) Forget(key []byte, revision api.Revision) { c.Change(key, nil, revision) }
+
 // Offer takes what a reader found, unless a later revision may have changed it.
 func (c *Cache) Offer(key []byte, value string, revision api.Revision) {
 	c.mu.Lock()

@@ -34,7 +34,7 @@
 //	p MAP t SERVER 0x00 NAME nothing: the index by a handoff's target
 //	p MAP v NAME 0x00 REVISION  nothing: a milestone, which is one of a partition's changes in history
 //	p MAP w NAME 0x00 REVISION  what that revision replaced of a server, or with no NAME of the settings
-//	p MAP z NAME             what a partition is to become, in a large write
+//	p MAP z 0x01 NUMBER      a piece of a large write that is yet to be published
 //	p MAP z 0xff NUMBER      a part of that write's answer
 //	r MAP NAME               a router that is listed
 //	t ID                     a HandoffTimer
@@ -226,6 +226,9 @@ func (id MapID) Routers() []byte { return appendOrdered([]byte{RouterSpace}, api
 
 // Router is the key of one of them.
 func (id MapID) Router(name string) []byte { return api.AppendSortKey(id.Routers(), name) }
+
+// StagedPieces precedes the pieces of a large write.
+func (id MapID) StagedPieces() []byte { return append(id.Prefix(nil), StagedSection, 1) }
 
 // StagedAnswer precedes the parts of a large write's answer.
 func (id MapID) StagedAnswer() []byte {
