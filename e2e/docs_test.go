@@ -96,13 +96,29 @@ func TestTheExamplesOfTheAPIPageWork(t *testing.T) {
 	runExamples(t, strings.ReplaceAll(readPage(t, "docs/api.md"), "localhost:7400", address), address)
 }
 
-func TestEveryLinkInTheDocsLeadsToAFile(t *testing.T) {
+// anchors returns the names by which a link reaches a page's headings.
+func anchors(page string) (names []string) {
+	prose := regexp.MustCompile("(?ms)^```.*?^```").ReplaceAllString(page, "")
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(prose, -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
+	}
+	return names
+}
+
+func TestEveryLinkInTheDocsLeadsToAFileAndItsHeading(t *testing.T) {
 	pages, _ := filepath.Glob("../docs/*.md")
 	for _, path := range append(pages, "../README.md", "../CONTRIBUTING.md") {
-		page := readPage(t, strings.TrimPrefix(path, "../"))
-		for _, link := range regexp.MustCompile(`\]\(([^)#:]+)[)#]`).FindAllStringSubmatch(page, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(path), link[1])); err != nil {
+		path = strings.TrimPrefix(path, "../")
+		for _, link := range regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(readPage(t, path), -1) {
+			target, anchor := path, link[2]
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
+			if _, err := os.Stat(filepath.Join("..", target)); err != nil {
 				t.Errorf("%s links to %s: %v", path, link[1], err)
+			} else if anchor != "" && !slices.Contains(anchors(readPage(t, target)), anchor) {
+				t.Errorf("%s links to #%s, and %s has no such heading", path, anchor, target)
 			}
 		}
 	}
