@@ -283,7 +283,7 @@ func TestThePageAsksForAToken(t *testing.T) {
 	p.press("wrong" + kb.Enter)
 	p.see("dialog", "That token was refused")
 	p.picture("token")
-	p.press(viewer + kb.Enter)
+	p.giveToken(viewer)
 	p.see("#feed", "by deployer")
 	p.click("#move")
 	p.press("s2" + kb.Enter)
@@ -292,7 +292,7 @@ func TestThePageAsksForAToken(t *testing.T) {
 
 	must(t, os.WriteFile(tokens, onlyDeployer, 0o600))
 	p.see("dialog", "That token was refused")
-	p.press(deployer + kb.Enter)
+	p.giveToken(deployer)
 	p.see("#link", "Live")
 	p.count("dialog", 0)
 	node.wantStatus("GET /v1/partitions", http.StatusUnauthorized)

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"sync/atomic"
 	"testing"
-
-	"github.com/chromedp/chromedp/kb"
 )
 
 // fleet is one test's map in the shared cluster. Its site reaches the map at
@@ -35,7 +33,7 @@ func newFleet(t *testing.T, settings string) (*page, *fleet) {
 func (f *fleet) open(selection string) {
 	f.t.Helper()
 	f.page.open(f.proxy.url + "/#map=" + f.name + selection)
-	f.page.fill("#token", shared.admin+kb.Enter)
+	f.page.giveToken(shared.admin)
 }
 
 // show changes the address of the open page.

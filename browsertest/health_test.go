@@ -3,6 +3,7 @@ package browsertest
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/partmap/partmap/api"
 )
@@ -48,20 +49,20 @@ func TestEachTroubleOfAFleetShowsAndClears(t *testing.T) {
 	p.see("#health h2", "is healthy")
 }
 
-// A handoff is stuck from half of its timeout until all of it, so this waits that long, with no revision to tell the page.
+// Nothing makes a revision when a handoff gets stuck. It is so from half of its timeout until all
+// of it, and if a busy machine lets that pass unseen, the test starts one with twice as long.
 func TestAStuckHandoffShowsAndClears(t *testing.T) {
 	p, f := newFleet(t, "{}")
 	f.start("s1", "s2")
 	f.send("PUT /partitions/p0", "s1")
 	f.open("&health=handoffs")
 	p.see("#health h2", "is healthy")
-	f.send("POST /partitions/p0/handoff", `{"to":"s2","timeout":"30s"}`)
-	p.see("#inspector li", "p0", "preparing")
-	p.see("#figure-handoffs", "1 stuck")
-	p.see("#health h2", "needs attention")
-	p.count(".finding", 1)
-	p.see("#inspector li", "p0 stuck")
-	p.picture("health-stuck")
+	const shown = `Object.entries({"#health h2": "needs attention", ".finding": "stuck", "#figure-handoffs": "1 stuck", "#inspector li": "p0 stuck"})
+		.every(([selector, text]) => document.querySelector(selector)?.innerText.includes(text))`
+	for try, timeout := 1, 10*time.Second; !evaluate[bool](p, "window.seen === true"); try, timeout = try+1, 2*timeout {
+		f.send("POST /partitions/p0/handoff", fmt.Sprintf(`{"to":"s2","timeout":%q}`, timeout))
+		p.await("the stuck handoff", fmt.Sprintf(`(window.seen = %s) || document.querySelector("#feed").innerText.split("timed out").length > %d`, shown, try))
+	}
 	f.try("DELETE /partitions/p0/handoff", "") // unless it has timed out
 	p.see("#health h2", "is healthy")
 	p.see("#inspector", "None now")

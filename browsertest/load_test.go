@@ -80,7 +80,7 @@ func TestTheAutopilotSaysWhyItWaitsAndAnAdminSwitchesIt(t *testing.T) {
 	node := serve(p, "--auth-file", tokens).with("Authorization", "Bearer "+admin)
 	node.send("PUT /v1/maps/default", `{"partitions":4}`)
 	p.open(node.url)
-	p.fill("#token", writer+kb.Enter)
+	p.giveToken(writer)
 	p.see("#autopilot", "Autopilot off")
 	p.click("#switch")
 	p.click("#confirm")

@@ -35,7 +35,7 @@ func TestABadRebalanceIsFoundOnTheTimelineAndUndone(t *testing.T) {
 	node.send("PUT /v1/partitions/p1", `{"meta":{"tier":"gold"}}`) // 8
 	p.open(node.url)
 	p.see("dialog", "needs a token")
-	p.press(token + kb.Enter)
+	p.giveToken(token)
 	p.see("#servers", "s1 1 / 0")
 	p.see("#feed", "moved 29 partitions", "nightly · by bob · revision 6", "server s1: weight 1 → 0.001", "a typo")
 	p.picture("timeline")

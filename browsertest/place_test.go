@@ -84,7 +84,7 @@ func TestBackWorksWithATokenForOneMap(t *testing.T) {
 	shared.node(p, 1).send("PUT /v1/maps/"+limitedMap, "{}")
 	p.open("about:blank")
 	p.open(f.proxy.url)
-	p.fill("#token", shared.limited+kb.Enter)
+	p.giveToken(shared.limited)
 	p.see("#health h2", limitedMap+" is healthy")
 	f.show("")
 	p.see("#map", "Token guest is only for the maps limited", "Forget token")
