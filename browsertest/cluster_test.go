@@ -18,10 +18,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/partmap/partmap/auth"
+	"github.com/partmap/partmap/cli"
 	"github.com/partmap/partmap/config"
 	"github.com/partmap/partmap/server"
 )
@@ -98,6 +101,7 @@ func (c *cluster) writeSecrets() (config.Security, error) {
 	c.admin, adminErr = auth.Create(files.AuthFile, auth.Token{Name: "ops", Role: auth.Admin})
 	c.limited, limitedErr = auth.Create(files.AuthFile, auth.Token{Name: "guest", Role: auth.Read, Maps: []string{limitedMap}})
 	return files, cmp.Or(keyErr, adminErr, limitedErr,
+		os.WriteFile(filepath.Join(c.dir, "admin.token"), []byte(c.admin), 0o600),
 		os.WriteFile(files.TLSCert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.certificate.Leaf.Raw}), 0o600),
 		os.WriteFile(files.TLSKey, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 }
@@ -119,6 +123,14 @@ func (c *cluster) RoundTrip(request *http.Request) (*http.Response, error) {
 // node returns one as an admin reaches it.
 func (c *cluster) node(p *page, index int) site {
 	return site{t: p.t, url: "https://" + c.nodes.Addresses()[index], transport: c}.with("Authorization", "Bearer "+c.admin)
+}
+
+// command runs partmap against the nodes, as an admin.
+func (c *cluster) command(t *testing.T, args ...string) (stdout, stderr string) {
+	var out, complaint strings.Builder
+	cli.Run(t.Context(), append(args, "--endpoints", "https://"+strings.Join(c.nodes.Addresses(), ",https://"),
+		"--ca-file", filepath.Join(c.dir, "node.crt"), "--token-file", filepath.Join(c.dir, "admin.token")), strings.NewReader(""), &out, &complaint)
+	return out.String(), complaint.String()
 }
 
 // changeLeader returns once the page shows the new one.

@@ -38,7 +38,9 @@ func TestAChangedPlanNeedsAFreshConfirmation(t *testing.T) {
 	shared.changeLeader(p)
 	p.click("#confirm")
 	p.see("dialog", "Nothing was done", "7 moves", "I have read the new preview")
+	p.clickAgain()
 	p.confirmsNothing()
+	f.want("GET /handoffs", `"handoffs":[]`)
 	p.picture("plan-changed")
 
 	// A tick is good for one preview.
@@ -79,6 +81,10 @@ func TestADialogNamesItsMapAndClosesWithIt(t *testing.T) {
 		p.count("dialog", 0)
 	}
 
+	if now := answerOf[api.Map](f.site, "GET ", "").Revision; now != last {
+		t.Errorf("the map went from revision %d to %d", last, now)
+	}
+
 	// Setting the switch of a map that is gone would create it.
 	f.show("")
 	p.see("#map", f.name, "2 partitions")
@@ -108,7 +114,7 @@ func TestADoubtfulMoveIsWarnedOfFirst(t *testing.T) {
 		p.click("#agree") // which must not count for the next server
 	}
 	p.picture("move-warning")
-	p.fitsAPhone("move-warning-phone")
+	p.fitsAPhone()
 	p.confirm("Moved p7 to s44")
 
 	p.see("#inspector", "Owner s44 not registered")

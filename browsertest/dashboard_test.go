@@ -103,7 +103,7 @@ func TestSearchFindsPartitionsServersAndKeys(t *testing.T) {
 	p.search("p20" + kb.Enter)
 	p.see("#inspector", "Owner db3", "db1 not in sync", "range a-f", "moved from db1 to db3", "hot spot", "given to db1")
 	p.picture("dashboard")
-	p.fitsAPhone("dashboard-phone")
+	p.fitsAPhone()
 
 	node.send("PUT"+orders+"/partitions/p20?reason=cooled+down", "db2")
 	p.see("#inspector", "Owner db2", "cooled down")
@@ -126,7 +126,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	p.see("#feed", "s2"+hostile)
 	p.see("#inspector", "Meta "+hostile+" "+hostile, "s2"+hostile)
 	p.count("main img, main script", 0)
-	p.fitsAPhone("hostile-phone")
+	p.fitsAPhone()
 
 	_, header, _ := node.try("GET /", "")
 	if policy := header.Get("Content-Security-Policy"); !strings.Contains(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {

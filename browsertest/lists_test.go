@@ -47,7 +47,7 @@ func TestTroubleComesFirstInALargeFleetWithLongNames(t *testing.T) {
 	p.press(kb.Enter)
 	p.see("#inspector", "Owner kafka-broker-0… down")
 	p.picture("fleet")
-	p.fitsAPhone("fleet-phone")
+	p.fitsAPhone()
 
 	p.click("#plan")
 	p.see("dialog table", "kafka-broker-0…")
@@ -75,7 +75,7 @@ func TestEveryListIsPagedAndAHandoffCanBeCancelled(t *testing.T) {
 	p.see("#inspector li:first-child", "p600", "s1 → s3", "releasing ·", "s old · timeout 1 d")
 	p.see("#inspector li:nth-child(2)", "p0", "s1 → s2", "preparing")
 	p.picture("handoffs")
-	p.fitsAPhone("handoffs-phone")
+	p.fitsAPhone()
 	for first := 11; first <= 61; first += 10 {
 		p.turn("list", fmt.Sprintf("%d to %d of 61", first, min(first+9, 61)))
 	}
@@ -134,6 +134,7 @@ func TestChangesAreCalledWhatTheyAre(t *testing.T) {
 	p.picture("failover-paused")
 	f.start("s1")
 	p.see("#feed li:first-child", "failover resumed", "server s1 is live", "p0 has a new epoch")
+	p.lacks("#health", "Failover is paused")
 	p.lacks("#feed", "settings")
 	p.lacks("#feed", "updated")
 }

@@ -57,8 +57,7 @@ func TestLoadColorsTheMapAndMeasuresTheServers(t *testing.T) {
 			t.Errorf("step %d is too like the next in lightness: %v in the dark, %v in the light", i+1, lighter, darker[i])
 		}
 	}
-	p.picture("load-dark")
-	p.fitsAPhone("load-phone")
+	p.fitsAPhone()
 
 	// The choice outlasts a selection, and a report shows though it makes no revision.
 	p.click(`#servers [href$="server=s2"]`)
@@ -92,7 +91,7 @@ func TestTheAutopilotSaysWhyItWaitsAndAnAdminSwitchesIt(t *testing.T) {
 	p.picture("autopilot-blocked")
 	node.lease("s1")
 	p.see("#autopilot", "moving", "4 handoffs under way")
-	p.fitsAPhone("autopilot-phone")
+	p.fitsAPhone()
 	p.click("#switch")
 	p.click("#confirm")
 	p.see("#autopilot", "Autopilot off Turn on")

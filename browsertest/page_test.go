@@ -3,8 +3,6 @@ package browsertest
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -14,7 +12,6 @@ import (
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/css"
 	"github.com/chromedp/cdproto/dom"
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/network"
 	cdppage "github.com/chromedp/cdproto/page"
@@ -26,6 +23,10 @@ import (
 type page struct {
 	t   *testing.T
 	ctx context.Context
+
+	screen  screen
+	scheme  string
+	pointer [2]float64 // where it last clicked
 }
 
 // newPage takes the prefixes of the paths whose requests the test will make fail.
@@ -53,7 +54,7 @@ func newPage(t *testing.T, mayFail ...string) *page {
 	// The test's context ends before its nodes do, so the page never sees them go.
 	context.AfterFunc(t.Context(), closePage)
 	t.Cleanup(listening.Wait)
-	p := &page{t, ctx}
+	p := &page{t: t, ctx: ctx}
 	p.look(laptop, "light")
 	// The driver would be told of every request and every change of the page, at more cost than the tests themselves.
 	call(p, network.Disable, cdp.Empty{})
@@ -66,6 +67,16 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, check func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		if err := check(); err == nil || time.Now().After(deadline) {
+			must(t, err)
+			return
+		}
 	}
 }
 
@@ -106,7 +117,7 @@ func (p *page) click(selector string) {
 	p.t.Helper()
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		p.awaitShown(selector)
-		at := evaluate[[2]float64](p, fmt.Sprintf(`(() => {
+		p.pointer = evaluate[[2]float64](p, fmt.Sprintf(`(() => {
 			const element = document.querySelector(%q) ?? document.body;
 			element.scrollIntoView({block: "nearest"});
 			if (!element.contains(document.elementFromPoint(...middle(element)))) element.scrollIntoView({block: "center"});
@@ -123,13 +134,19 @@ func (p *page) click(selector string) {
 				return [x + width / 2, y + height / 2];
 			}
 		})()`, selector))
-		p.do(chromedp.MouseClickXY(at[0], at[1]))
+		p.do(chromedp.MouseClickXY(p.pointer[0], p.pointer[1]))
 		// Only a click that hit can have led to another page, where this may fail.
 		if missed, _ := tryEvaluate[bool](p, "window.missed === true"); !missed {
 			return
 		}
 	}
 	p.t.Fatalf("no click reached %s", selector)
+}
+
+// clickAgain makes the last click a double one, whatever has come under the pointer since.
+func (p *page) clickAgain() {
+	p.t.Helper()
+	p.do(chromedp.MouseClickXY(p.pointer[0], p.pointer[1], chromedp.ClickCount(2)))
 }
 
 func (p *page) awaitShown(selector string) {
@@ -212,39 +229,6 @@ func (p *page) lacks(selector, text string) {
 func (p *page) count(selector string, want int) {
 	p.t.Helper()
 	p.await(fmt.Sprintf("%d of %s", want, selector), fmt.Sprintf("document.querySelectorAll(%q).length === %d", selector, want))
-}
-
-type screen struct{ width, height int64 }
-
-var laptop, phone = screen{1320, 860}, screen{375, 760}
-
-func (p *page) look(s screen, scheme string) {
-	p.t.Helper()
-	p.do(chromedp.EmulateViewport(s.width, s.height))
-	call(p, emulation.SetEmulatedMedia,
-		emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
-}
-
-// fitsAPhone checks that nothing makes a narrow page scroll sideways, and that every control has a name.
-func (p *page) fitsAPhone(picture string) {
-	p.t.Helper()
-	p.look(phone, "dark")
-	p.await("the page to fit", fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", phone.width))
-	p.await("every control to have a name",
-		`[...document.querySelectorAll("button, input, select, canvas, a")].every(e => e.ariaLabel || e.labels?.length || e.textContent)`)
-	p.picture(picture)
-	p.look(laptop, "light")
-}
-
-func (p *page) picture(name string) {
-	p.t.Helper()
-	if *screenshots == "" {
-		return
-	}
-	time.Sleep(500 * time.Millisecond) // only for looks: the next redraw
-	png, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100))
-	must(p.t, err)
-	must(p.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), png, 0o644))
 }
 
 func (p *page) giveToken(token string) {

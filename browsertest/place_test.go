@@ -44,7 +44,7 @@ func TestPeopleKeepTheirPlace(t *testing.T) {
 		const box = document.querySelector(s).getBoundingClientRect();
 		return box.top >= 0 && box.bottom <= innerHeight;
 	})`)
-	p.picture("shared-link-phone")
+	p.picture("shared-link")
 	p.look(laptop, "light")
 
 	p.press(kb.Escape)
@@ -93,4 +93,19 @@ func TestBackWorksWithATokenForOneMap(t *testing.T) {
 	p.see("#map h2", limitedMap)
 	p.back()
 	p.await("the page before", `location.href === "about:blank"`)
+}
+
+// A browser changes the address at once and says so later, and a redraw may come in between.
+func TestARedrawDoesNotOvertakeAChangeOfAddress(t *testing.T) {
+	p, f := newFleet(t, `{"partitions":2}`)
+	f.open("")
+	p.see("#health h2", "needs attention")
+	evaluate[bool](p, `addEventListener("hashchange", event => event.stopImmediatePropagation(), {capture: true, once: true}), true`)
+	f.show("&health=unowned")
+	evaluate[bool](p, `new Promise(resolve => {
+		const real = requestAnimationFrame;
+		requestAnimationFrame = draw => real(() => { resolve(true); draw(); });
+	})`)
+	evaluate[bool](p, `dispatchEvent(new Event("hashchange"))`)
+	p.see("#inspector", "Unowned", "p0", "p1")
 }

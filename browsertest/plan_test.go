@@ -46,7 +46,7 @@ func TestTheCopiesOfAServerAloneInItsZoneAreSeen(t *testing.T) {
 	p.click("#plan")
 	p.see("dialog", "210 new copies", "Copies s7 0 10 +10 0 → 60 0 → 70", "s7 holds 70 copies, and its share is 30")
 	p.picture("plan-copies")
-	p.fitsAPhone("plan-copies-phone")
+	p.fitsAPhone()
 	p.click("#confirm")
 	p.see("#servers", "s7 zone c 10 / 10 60 standbys · 70 in all", "s7 holds 70 copies, and its share is 30")
 	p.click(`#servers [href$="server=s7"]`)

@@ -45,7 +45,7 @@ func TestTheStoryOfASplit(t *testing.T) {
 	p.click("#read-A")
 	p.see("#journal", "A gives no owner for p7", "503 no_quorum")
 	p.picture("playground")
-	p.fitsAPhone("playground-phone")
+	p.fitsAPhone()
 
 	// A write of the visitor's own changes the answer, and a stopped node holds the story up.
 	p.click("#write-D")
@@ -131,7 +131,7 @@ func TestTheGuideStartsAgainOnceItsStoryIsNoLongerTrue(t *testing.T) {
 	p.see("#split", "Heal")
 	p.click("#split")
 	startsAgain("The network was healed")
-	p.fitsAPhone("playground-healed-phone")
+	p.fitsAPhone()
 	// The write may end either way, and the journal must say which.
 	p.await("the write's end", `/confirms p7 → s10|s10 has committed|s10 will never commit/.test(document.querySelector("#journal").innerText)`)
 	lost := evaluate[bool](p, `document.querySelector("#journal").innerText.includes("s10 will never commit")`)
@@ -145,6 +145,22 @@ func TestTheGuideStartsAgainOnceItsStoryIsNoLongerTrue(t *testing.T) {
 	p.see("#lesson", "never committed")
 	p.click("#split")
 	startsAgain("The network was healed")
+}
+
+func TestHealingByHandIsTheFourthStep(t *testing.T) {
+	p := newPage(t)
+	_, playground := dev(p, "3")
+	p.open(playground.url)
+	p.takeStep("Make A the leader")
+	p.takeStep("Cut A off")
+	p.takeStep("Write to the majority")
+	p.see("#lesson", "B and C committed p7 → s10")
+	p.click("#split")
+	p.see("#lesson", "now follows", "p7 → s9 is gone")
+	p.lacks("#lesson", "follows A")
+	p.count("#story .done", 4)
+	p.takeStep("Read from A")
+	p.see("#lesson", "A answers s10")
 }
 
 func TestServeHasNoPlayground(t *testing.T) {

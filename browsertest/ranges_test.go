@@ -63,7 +63,7 @@ func TestRangesAreInKeyOrderAndLeadToTheirParents(t *testing.T) {
 	}
 	p.count("main img", 0)
 	p.picture("ranges")
-	p.fitsAPhone("ranges-phone")
+	p.fitsAPhone()
 
 	merged := reshape(fromOdd+"/merge", api.MergeRequest{With: fromLong})[0].Partition
 	p.see("#feed", fmt.Sprintf("%s merged from %s and %s", merged, fromOdd, fromLong))

@@ -36,6 +36,7 @@ let model, health, census, gauges, watch, feed, routers; // of the live map
 let past; // while the page shows that instead
 let inspection, diff; // what is selected, if it has to be read
 let troubleList; // the last one, so that Back finds it at its page
+let address; // that all of those are for
 let scheduled = false;
 let restUntil = 0;
 
@@ -44,6 +45,7 @@ function refresh() {
   scheduled = true;
   setTimeout(() => requestAnimationFrame(() => {
     scheduled = false;
+    if (location.hash !== address) return; // navigate has yet to hear of it, and shows it then
     const began = performance.now();
     show();
     restUntil = performance.now() + restPerWork * (performance.now() - began);
@@ -102,6 +104,7 @@ function follow(map) {
 function navigate() {
   const { map = "default", partition, revision, health: trouble } = route();
   const at = moment();
+  address = location.hash;
   if (model?.name !== map) follow(map);
   past = at === null ? null : past ?? new Past(model);
   past?.seek(at);
