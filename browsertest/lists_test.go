@@ -51,12 +51,7 @@ func TestTroubleComesFirstInALargeFleetWithLongNames(t *testing.T) {
 
 	p.click("#plan")
 	p.see("dialog table", "kafka-broker-0…")
-	p.look(phone, "light")
-	p.await("no number to wrap", `[...document.querySelectorAll(".server .load, td.number")].every(e => {
-		const range = new Range();
-		range.selectNodeContents(e);
-		return new Set([...range.getClientRects()].map(r => Math.round(r.bottom))).size <= 1;
-	})`)
+	p.fitsAPhone()
 }
 
 func TestEveryListIsPagedAndAHandoffCanBeCancelled(t *testing.T) {
@@ -135,6 +130,8 @@ func TestChangesAreCalledWhatTheyAre(t *testing.T) {
 	f.start("s1")
 	p.see("#feed li:first-child", "failover resumed", "server s1 is live", "p0 has a new epoch")
 	p.lacks("#health", "Failover is paused")
+	f.send("POST /servers/s4/leave", "")
+	p.see("#feed li:first-child", "server s4 is leaving")
 	p.lacks("#feed", "settings")
 	p.lacks("#feed", "updated")
 }

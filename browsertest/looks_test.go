@@ -26,13 +26,25 @@ func (p *page) look(s screen, scheme string) {
 		emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
 }
 
-// fitsAPhone checks that nothing makes a narrow page, or its dialog, scroll sideways, and that every control has a name.
+// fitsAPhone checks that nothing makes a narrow page, or its dialog, scroll sideways,
+// that no number is broken across lines, and that every control has a name.
 func (p *page) fitsAPhone() {
 	p.t.Helper()
 	defer p.look(p.screen, p.scheme)
 	p.look(phone, "dark")
 	p.await("the page to fit", fmt.Sprintf(
 		`innerWidth === %d && [...document.querySelectorAll("html, dialog, #inspector")].every(e => e.scrollWidth <= e.clientWidth)`, phone.width))
+	p.await("no number to wrap", `[...document.querySelectorAll("dialog, #inspector, #servers, #readout, #toast")].every(part => {
+		const texts = document.createTreeWalker(part, NodeFilter.SHOW_TEXT), range = new Range();
+		for (let text; (text = texts.nextNode()); ) {
+			for (const {index, 0: digits} of text.data.matchAll(/\d[\d,]*\d/g)) {
+				range.setStart(text, index);
+				range.setEnd(text, index + digits.length);
+				if (new Set([...range.getClientRects()].map(r => Math.round(r.bottom))).size > 1) return false;
+			}
+		}
+		return true;
+	})`)
 	p.await("every control to have a name",
 		`[...document.querySelectorAll("button, input, select, canvas, a")].every(e => e.ariaLabel || e.labels?.length || e.textContent)`)
 }

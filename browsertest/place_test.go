@@ -100,9 +100,8 @@ func TestARedrawDoesNotOvertakeAChangeOfAddress(t *testing.T) {
 	p, f := newFleet(t, `{"partitions":2}`)
 	f.open("")
 	p.see("#health h2", "needs attention")
-	evaluate[bool](p, `addEventListener("hashchange", event => event.stopImmediatePropagation(), {capture: true, once: true}), true`)
-	f.show("&health=unowned")
 	evaluate[bool](p, `new Promise(resolve => {
+		history.pushState(null, "", location.hash + "&health=unowned"); // which fires no event
 		const real = requestAnimationFrame;
 		requestAnimationFrame = draw => real(() => { resolve(true); draw(); });
 	})`)

@@ -2,8 +2,10 @@
 
 import { mapPath, request } from "./api.js";
 import { Dialog, Outdated, Unchanged } from "./dialog.js";
-import { h, render } from "./dom.js";
+import { h, render, wrappable } from "./dom.js";
 import { field, reasonInput } from "./fields.js";
+
+const named = (server) => h("strong", {}, wrappable(server));
 
 export function confirmCancel(model, partition) {
   const path = mapPath(model.name, "partitions", partition);
@@ -14,8 +16,8 @@ export function confirmCancel(model, partition) {
   function show(record) {
     const { owner, handoff } = (shown = record ?? {});
     render(summary, handoff
-      ? [h("strong", {}, owner ?? "Nobody"), " owns it, and its handoff to ", h("strong", {}, handoff.to), ` is ${handoff.phase}. Cancelling leaves it where it is.`]
-      : record ? ["It has no handoff now, and ", h("strong", {}, owner ?? "nobody"), " owns it."] : "It no longer exists.");
+      ? [named(owner ?? "Nobody"), " owns it, and its handoff to ", named(handoff.to), ` is ${handoff.phase}. Cancelling leaves it where it is.`]
+      : record ? ["It has no handoff now, and ", named(owner ?? "nobody"), " owns it."] : "It no longer exists.");
     reasonField.hidden = !handoff;
     dialog.offer(Boolean(handoff));
   }

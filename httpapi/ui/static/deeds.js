@@ -7,8 +7,8 @@ import { withShortNames } from "./names.js";
 
 const fieldNames = { standbys: "standbys", in_sync: "standbys in sync", meta: "meta", size: "size", zones: "zones", apart: "group", pool: "pool", pin: "pin" };
 
-// summaryOf is the cluster's summary. That has a pause of failover and the end of a lease
-// as changes of fields, though nobody set them, so those get their own words.
+// summaryOf is the cluster's summary. That has a pause of failover, the end of a lease and a server
+// that leaves as changes of fields, though nobody set them, so those get their own words.
 export function summaryOf({ summary, map, servers = [] }) {
   const sets = ({ fields = [] }, name) => fields.some(({ field }) => field === name);
   const phrases = summary.split("; ").flatMap((phrase) => {
@@ -16,8 +16,8 @@ export function summaryOf({ summary, map, servers = [] }) {
       return [map.after.failover_paused ? "failover paused" : "failover resumed", ...(map.fields.length > 1 ? [phrase] : [])];
     }
     const changed = servers.find(({ server }) => phrase.startsWith(`server ${server}: `));
-    if (!changed || !sets(changed, "live")) return phrase;
-    return `server ${changed.server} ${changed.after.live ? "is live" : "went down"}`;
+    if (changed && sets(changed, "live")) return `server ${changed.server} ${changed.after.live ? "is live" : "went down"}`;
+    return changed && sets(changed, "leaving") && changed.after.leaving ? `server ${changed.server} is leaving` : phrase;
   });
   return withShortNames(phrases.join("; "));
 }

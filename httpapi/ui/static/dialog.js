@@ -1,6 +1,6 @@
 // The confirmation that comes before every change.
 
-import { callout, h, render } from "./dom.js";
+import { callout, h, render, wrappable } from "./dom.js";
 import { checkField } from "./fields.js";
 import { sentence } from "./format.js";
 import { toast } from "./toast.js";
@@ -43,7 +43,7 @@ export class Dialog {
       if (!this.#busy && !this.#button.hidden) this.#run(submit);
     };
     // The heading takes the focus, so that a second Enter on what opened the dialog confirms nothing.
-    const heading = h("h2", { id: "dialog-title", tabindex: -1 }, title);
+    const heading = h("h2", { id: "dialog-title", tabindex: -1 }, wrappable(title));
     this.#dialog = h("dialog", { "aria-labelledby": "dialog-title dialog-map", "data-map": model.name, onclose: () => this.#closed() },
       h("form", { onsubmit, onclick: (event) => this.#allows(event) },
         h("header", {}, h("p", { id: "dialog-map", class: "quiet small" }, "Map ", h("strong", {}, model.name)), heading),
@@ -134,7 +134,7 @@ function explain(problem, writer) {
   }
   const refusal = problem instanceof Unchanged ? ["warn", writer.forgotten ? "Nothing was done this time." : "Nothing was done."] : ["bad", "That did not work."];
   return [
-    callout(...refusal, problem.message),
+    callout(...refusal, wrappable(problem.message)),
     writer.forgotten && callout("warn", "An earlier attempt may have been applied.", "If it was, it shows under Changes."),
   ].filter(Boolean);
 }

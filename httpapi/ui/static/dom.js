@@ -68,6 +68,9 @@ function patch(old, fresh) {
   patchChildren(old, fresh);
 }
 
+// wrappable lets a long name break between its parts, where it would otherwise break inside a word or a number.
+export const wrappable = (text) => text.split(/(?<=\D[.:@_])(?=\w)/).map((part, i) => [i > 0 && h("wbr", {}), part]);
+
 export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, text);
 
 export const callout = (tone, title, ...text) =>

@@ -1,6 +1,6 @@
 // The map's card: its heading, its cells, and pointing at them by mouse or keyboard.
 
-import { byId, empty, h, render } from "./dom.js";
+import { byId, empty, h, render, wrappable } from "./dom.js";
 import { count, number } from "./format.js";
 import { byLoad, heatLegend, loadText } from "./heat.js";
 import { brief, hasRanges, keyView } from "./keys.js";
@@ -100,7 +100,7 @@ function readout() {
   const measured = load?.partitions.get(first.name);
   const loaded = measured ? `, with a load of ${loadText(measured)}` : "";
   const owned = `is owned by ${first.owner}${painted.model.isDown(first.owner) ? ", which is down" : ""}`;
-  return [`${first.name} ${first.owner ? owned : "is unowned"}${first.target ? `, in handoff to ${first.target}` : ""}${loaded}`, keys];
+  return [wrappable(`${first.name} ${first.owner ? owned : "is unowned"}${first.target ? `, in handoff to ${first.target}` : ""}${loaded}`), keys];
 }
 
 const spanText = (start, end) => ["from ", start ? keyView(brief(start)) : "the start", " to ", end ? keyView(brief(end)) : "the end"];

@@ -53,4 +53,7 @@ const finding = ({ code, severity, message, remedy }) =>
     h("span", { class: "quiet" }, withCommands(capitalised(plain(remedy)))),
     troubles.has(code) && [" ", h("a", { href: href({ health: code }) }, "List them")]);
 
-const withCommands = (text) => text.split(/"(partmap [^"]*)"/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
+const withCommands = (text) => text.split(/"(partmap [^"]*)"/).map((part, i) => (i % 2 ? command(part) : part));
+
+// A line would otherwise break inside "--map".
+const command = (text) => h("code", {}, text.split(" ").map((word, i) => [i > 0 && " ", h("span", { class: "unbroken" }, word)]));

@@ -1,7 +1,7 @@
 // The details of whatever is selected: a partition, a server, a revision, or a list.
 
 import { chips } from "./chips.js";
-import { byId, empty, h, render } from "./dom.js";
+import { byId, empty, h, render, wrappable } from "./dom.js";
 import { count } from "./format.js";
 import { troubles } from "./health.js";
 import { hasRanges } from "./keys.js";
@@ -21,7 +21,7 @@ export function showInspector(shown, selected, refresh) {
   panel.hidden = !view;
   render(panel, view && [
     h("header", {},
-      h("div", {}, h("p", { class: "quiet small" }, view.kind), h("h2", {}, view.name)),
+      h("div", {}, h("p", { class: "quiet small" }, view.kind), h("h2", {}, wrappable(view.name))),
       h("button", { class: "plain", onclick: () => go({}) }, "Close")),
     view.body,
   ]);

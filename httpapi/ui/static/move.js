@@ -2,7 +2,7 @@
 
 import { mapPath, request } from "./api.js";
 import { Dialog, Outdated, Unchanged } from "./dialog.js";
-import { h, render, warningList } from "./dom.js";
+import { h, render, warningList, wrappable } from "./dom.js";
 import { field, handoffField, handoffInput, nameInput, reasonInput } from "./fields.js";
 
 const maxSuggestions = 1000;
@@ -11,8 +11,8 @@ export function confirmMove(model, shown) {
   const { partition } = shown;
   const summary = h("p", { class: "quiet" });
   const describe = () => render(summary,
-    h("strong", {}, shown.owner ?? "Nobody"), ` owns it as of revision ${shown.revision}`,
-    shown.handoff && `, and is handing it to ${shown.handoff.to}`, ". It moves only if its record has not changed since.");
+    h("strong", {}, wrappable(shown.owner ?? "Nobody")), ` owns it as of revision ${shown.revision}`,
+    shown.handoff && wrappable(`, and is handing it to ${shown.handoff.to}`), ". It moves only if its record has not changed since.");
   const target = nameInput({ id: "target", list: "targets", required: "", autofocus: "", placeholder: "A server's name" });
   const suggestions = model.servers().filter((s) => s.server !== shown.owner && s.state === "active" && !s.leaving && s.live !== false).slice(0, maxSuggestions);
   const [reason, handoff] = [reasonInput(), handoffInput(model.map)];

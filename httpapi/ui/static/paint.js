@@ -13,6 +13,7 @@ const drawnSide = 7; // smaller cells are pixels of one image
 const markSide = 8; // the least at which a mark can be told apart
 const labelInk = "#14171c";
 const faded = 0.18;
+const fadedInk = 0.5;
 const deadColor = { css: "rgb(179 38 30)", rgb: [179, 38, 30], ink: "#ffffff" }; // as in the legend
 
 // A colouring has a cell's colour. It may have a note to write on it, in about so many characters, and a rank, by which one of several is shown.
@@ -93,7 +94,10 @@ function paintCell(pen, cell, coloring, [x, y, width, height], scale, labels, th
     [pen.strokeStyle, pen.lineWidth] = ["#8b919b", scale];
     pen.stroke();
   }
-  pen.fillStyle = owner ? color.ink ?? labelInk : theme.ink;
+  // A faded cell is nearly the colour of the page, so it takes the page's ink.
+  const isFaded = pen.globalAlpha < 1;
+  if (isFaded) pen.globalAlpha = fadedInk;
+  pen.fillStyle = owner && !isFaded ? color.ink ?? labelInk : theme.ink;
   [pen.strokeStyle, pen.lineWidth] = [pen.fillStyle, Math.min(1.5 * scale, width / 8)];
   if (!labels) {
     if (target) arrow(pen, x + width / 2, y + height / 2, Math.max(width / 2, drawnSide * scale - 2)).fill();

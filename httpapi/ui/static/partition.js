@@ -89,7 +89,7 @@ function formerRangeView(model, last, refresh) {
 
 function recordView(model, record) {
   const { owner, epoch, revision, standbys, in_sync = [], meta, handoff } = record;
-  const standby = (server) => h("p", { "data-key": server }, markedLink(model, server), h("span", { class: "quiet" }, in_sync.includes(server) ? " in sync" : " not in sync"));
+  const standby = (server) => h("p", { "data-key": server }, markedLink(model, server), " ", h("span", { class: "quiet unbroken" }, in_sync.includes(server) ? "in sync" : "not in sync"));
   return [
     facts([
       ...spanFacts(model.map, record),

@@ -47,11 +47,11 @@ function serverTable(plan) {
     owns: [before.get(server) ?? 0, after.get(server) ?? 0],
     standsBy: [standbysBefore.get(server) ?? 0, standbysAfter.get(server) ?? 0],
   }));
-  const anyStandby = rows.some(({ standsBy }) => standsBy[0] + standsBy[1] > 0);
   const copiesAfter = ({ owns, standsBy }) => owns[1] + standsBy[1];
   const shown = warns(plan, "uneven_copies")
     ? rows.toSorted((a, b) => copiesAfter(b) - copiesAfter(a))
     : rows.filter(({ owns, standsBy }) => owns[0] !== owns[1] || standsBy[0] !== standsBy[1]);
+  const anyStandby = shown.some(({ standsBy }) => standsBy[0] + standsBy[1] > 0);
   const signed = (n) => (n > 0 ? `+${number(n)}` : n < 0 ? `−${number(-n)}` : "–");
   const fromTo = (from, to) => (from === to ? number(from) : `${number(from)}\u00a0→\u00a0${number(to)}`);
   return shown.length > 0 && table("shares", ["Server", "Now", "After", "Change", ...(anyStandby ? ["Standbys", "Copies"] : [])], shown, ({ server, owns, standsBy }) => [

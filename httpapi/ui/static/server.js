@@ -1,7 +1,7 @@
 // One server in the details.
 
 import { chips } from "./chips.js";
-import { badge, facts, h } from "./dom.js";
+import { badge, facts, h, wrappable } from "./dom.js";
 import { count, number, rate } from "./format.js";
 import { confirmDrain } from "./plan.js";
 import { shareText, stateBadges } from "./servers.js";
@@ -23,7 +23,7 @@ export function serverView({ model, census, gauges: { load } }, name, refresh) {
       capacity && ["Capacity", number(capacity)],
       zone && ["Zone", zone],
       pool && ["Pool", pool],
-      address && ["Address", h("bdi", {}, address)],
+      address && ["Address", h("bdi", {}, wrappable(address))],
     ]),
     !model.past && h("p", { id: "actions", class: "row" },
       !registered && action("register", "Register…", confirmRegister),

@@ -1,6 +1,6 @@
 // A line that says what became of a change.
 
-import { byId, render } from "./dom.js";
+import { byId, render, wrappable } from "./dom.js";
 
 const shortestLife = 6000;
 const lifePerCharacter = 80;
@@ -8,6 +8,6 @@ let timer;
 
 export function toast(text) {
   clearTimeout(timer);
-  render(byId("toast"), text);
+  render(byId("toast"), wrappable(text));
   timer = setTimeout(() => render(byId("toast")), shortestLife + lifePerCharacter * text.length);
 }
