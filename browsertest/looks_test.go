@@ -37,6 +37,7 @@ func (p *page) fitsAPhone() {
 	p.await("no number to wrap", `[...document.querySelectorAll("dialog, #inspector, #servers, #readout, #toast")].every(part => {
 		const texts = document.createTreeWalker(part, NodeFilter.SHOW_TEXT), range = new Range();
 		for (let text; (text = texts.nextNode()); ) {
+			if (text.parentElement.closest(".key")) continue; // which may break anywhere
 			for (const {index, 0: digits} of text.data.matchAll(/\d[\d,]*\d/g)) {
 				range.setStart(text, index);
 				range.setEnd(text, index + digits.length);
