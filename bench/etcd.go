@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -66,7 +65,7 @@ func (etcd) fill(ctx context.Context, n *node, keys *keyspace) error {
 		return err
 	}
 	defer c.Close()
-	for changes := range slices.Chunk(keys.firstOwners(), int(embed.DefaultMaxTxnOps)) {
+	for changes := range keys.firstOwners(int(embed.DefaultMaxTxnOps)) {
 		var puts []clientv3.Op
 		for _, change := range changes {
 			puts = append(puts, clientv3.OpPut(change.Partition, string(change.Owner.Value)))

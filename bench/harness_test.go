@@ -1,11 +1,14 @@
 package main
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestEveryMoveIsARealChange(t *testing.T) {
 	for _, size := range []int{usualPartitions, serverCount, 10_000} {
 		keys, owners := newKeyspace(size), map[string]string{}
-		for _, change := range keys.firstOwners() {
+		for _, change := range slices.Concat(slices.Collect(keys.firstOwners(999))...) {
 			owners[change.Partition] = string(change.Owner.Value)
 		}
 		for lap := range 3 {

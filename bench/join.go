@@ -37,7 +37,7 @@ type joinResult struct{ seconds, memory, leaderBefore, leaderPeak, writes, slowe
 func join(ctx context.Context, s settings) error {
 	steps := []joinStep{{"join", (*joinRun).join}, {"backup", (*joinRun).backup}, {"restore", (*joinRun).restore}}
 	t := table{{"partitions", "step", "seconds", "its peak MiB", "leader's MiB before", "and at its peak", "writes/s", "slowest write ms"}}
-	for _, count := range []int{s.partitions / 10, s.partitions} {
+	for _, count := range []int{s.partitions / 100, s.partitions / 10} {
 		results := make([]joinResult, len(steps))
 		for round := range s.rounds {
 			progress("%d partitions, round %d of %d", count, round+1, s.rounds)

@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"io"
+	"iter"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -39,8 +41,10 @@ type keyspace struct {
 	moves               atomic.Uint64
 }
 
-func newKeyspace(partitions int) *keyspace {
-	return &keyspace{partitions: numbered("p", partitions), servers: numbered("s", serverCount)}
+func newKeyspace(partitions int) *keyspace { return newKeyspaceOn(partitions, serverCount) }
+
+func newKeyspaceOn(partitions, servers int) *keyspace {
+	return &keyspace{partitions: numbered("p", partitions), servers: numbered("s", servers)}
 }
 
 func numbered(prefix string, count int) []string {
@@ -51,19 +55,27 @@ func numbered(prefix string, count int) []string {
 	return names
 }
 
-func (k *keyspace) firstOwners() []api.Change {
-	changes := make([]api.Change, len(k.partitions))
-	for i, partition := range k.partitions {
-		changes[i] = api.Move(partition, k.servers[i%serverCount])
+// firstOwners deals the partitions out, in batches of a size.
+func (k *keyspace) firstOwners(size int) iter.Seq[[]api.Change] {
+	return func(yield func([]api.Change) bool) {
+		dealt := 0
+		for partitions := range slices.Chunk(k.partitions, size) {
+			changes := make([]api.Change, len(partitions))
+			for i, partition := range partitions {
+				changes[i] = api.Move(partition, k.servers[(dealt+i)%len(k.servers)])
+			}
+			if dealt += len(changes); !yield(changes) {
+				return
+			}
+		}
 	}
-	return changes
 }
 
 // nextMove passes each partition on to the next server, once a lap.
 func (k *keyspace) nextMove() (partition, owner string) {
 	move, size := k.moves.Add(1)-1, uint64(len(k.partitions))
 	index, lap := move%size*scatter%size, move/size+1
-	return k.partitions[index], k.servers[(index+lap)%serverCount]
+	return k.partitions[index], k.servers[(index+lap)%uint64(len(k.servers))]
 }
 
 func (k *keyspace) writes(to store) operation {

@@ -12,10 +12,7 @@ import (
 	"github.com/partmap/partmap/api"
 )
 
-const (
-	leaseTTL   = 10 * time.Second
-	renewEvery = leaseTTL / 3
-)
+const leaseTTL = 10 * time.Second
 
 func leases(ctx context.Context, s settings) error {
 	rows, err := matching("-rows", &s.rows,
@@ -53,7 +50,7 @@ func leasesUnder(ctx context.Context, s settings, c *cluster, w workload, result
 	}
 	defer at.Close()
 	var writes *tally
-	renewed, err := whileRenewing(ctx, leader, keys.servers, func() { writes = runLoad(ctx, w.clients, s.duration, w.op(keys, at)) })
+	renewed, err := whileRenewing(ctx, []*node{leader}, keys.servers, leaseTTL, func() { writes = runLoad(ctx, w.clients, s.duration, w.op(keys, at)) })
 	if err != nil {
 		return err
 	}
@@ -82,11 +79,13 @@ func (r *renewals) cells() []string {
 
 func renewalMethod() string {
 	return fmt.Sprintf("%d servers each renew a lease of %v at the leader every %v, by plain HTTP, and end it afterwards to see that it lived.\n"+
-		"A gap runs from sending one renewal to the answer to the next.", serverCount, leaseTTL, renewEvery.Round(100*time.Millisecond))
+		"A gap runs from sending one renewal to the answer to the next.", serverCount, leaseTTL, renewEvery(leaseTTL).Round(100*time.Millisecond))
 }
 
-// whileRenewing gives each server a lease, and keeps it renewed for as long as work runs.
-func whileRenewing(ctx context.Context, n *node, servers []string, work func()) (*renewals, error) {
+func renewEvery(ttl time.Duration) time.Duration { return ttl / 3 }
+
+// whileRenewing gives each server a lease at one of the nodes, and keeps it renewed for as long as work runs.
+func whileRenewing(ctx context.Context, nodes []*node, servers []string, ttl time.Duration, work func()) (*renewals, error) {
 	seen := &renewals{tally: newTally()}
 	renewing, stop := context.WithCancel(ctx)
 	var granted, holders sync.WaitGroup
@@ -94,9 +93,9 @@ func whileRenewing(ctx context.Context, n *node, servers []string, work func()) 
 	granted.Add(len(servers))
 	for i, server := range servers {
 		holders.Go(func() {
-			h := holder{at: newHTTPStore(n), seen: seen}
+			h := holder{at: newHTTPStore(nodes[i%len(nodes)]), ttl: ttl, seen: seen}
 			defer h.at.Close()
-			_ = sleep(ctx, renewEvery*time.Duration(i)/time.Duration(len(servers))) // the grant sees the end of ctx too
+			_ = sleep(ctx, renewEvery(ttl)*time.Duration(i)/time.Duration(len(servers))) // the grant sees the end of ctx too
 			err := h.grant(ctx, server)
 			if granted.Done(); err == nil {
 				err = h.keep(ctx, renewing)
@@ -121,6 +120,7 @@ func whileRenewing(ctx context.Context, n *node, servers []string, work func()) 
 // holder is one server, with a connection of its own.
 type holder struct {
 	at    httpStore
+	ttl   time.Duration
 	seen  *renewals
 	lease api.Lease
 	sent  time.Time // its last acknowledged grant or renewal
@@ -128,14 +128,14 @@ type holder struct {
 
 func (h *holder) grant(ctx context.Context, server string) error {
 	h.sent = time.Now()
-	body := strings.NewReader(fmt.Sprintf(`{"ttl":"%v"}`, leaseTTL))
+	body := strings.NewReader(fmt.Sprintf(`{"ttl":"%v"}`, h.ttl))
 	return h.at.call(ctx, http.MethodPost, "/v1/servers/"+server+"/lease", body, decodeInto(&h.lease))
 }
 
 // keep renews the lease until renewing ends, and then ends it.
 func (h *holder) keep(ctx, renewing context.Context) error {
 	path := "/v1/leases/" + h.lease.ID
-	for wait := renewEvery; sleep(renewing, wait) == nil; {
+	for wait := renewEvery(h.ttl); sleep(renewing, wait) == nil; {
 		sent := time.Now()
 		switch err := h.at.call(ctx, http.MethodPut, path, nil, drain); {
 		case errors.Is(err, api.LeaseLost):
@@ -146,7 +146,7 @@ func (h *holder) keep(ctx, renewing context.Context) error {
 		default:
 			h.seen.addDone([]time.Duration{time.Since(sent)})
 			h.noteGap()
-			h.sent, wait = sent, renewEvery-time.Since(sent)
+			h.sent, wait = sent, renewEvery(h.ttl)-time.Since(sent)
 		}
 	}
 	h.noteGap()

@@ -106,7 +106,7 @@ func (f *reportingFleet) create(ctx context.Context) error {
 		}
 		f.bodies = append(f.bodies, body)
 	}
-	return goStore{f.client}.apply(ctx, keys.firstOwners())
+	return goStore{f.client}.fill(ctx, keys)
 }
 
 // during runs work beside a background, and returns what the reports saw.

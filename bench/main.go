@@ -36,7 +36,7 @@ func benchmarks() []benchmark {
 	return []benchmark{
 		{"failover", "a killed leader, a frozen one and a rolling restart, beside etcd", 20, 2 * time.Second, failover},
 		{"speed", "latency, throughput, CPU and memory, beside etcd", 5, 5 * time.Second, speed},
-		{"scale", "up to a million partitions over a thousand servers", 3, 5 * time.Second, scale},
+		{"scale", "up to ten million partitions on 10,000 servers with leases", 3, 5 * time.Second, scale},
 		{"join", "a new node, a backup and a restore, at up to a million partitions", 3, 2 * time.Second, join},
 		{"leases", "a thousand servers renew their leases under full write load", 1, 30 * time.Second, leases},
 		{"reports", "a thousand servers report the load of 100,000 partitions, beside other writes", 5, reportEvery, reports},
@@ -89,7 +89,7 @@ func newFlags(s *settings) *flag.FlagSet {
 	flags.TextVar(&s.rows, "rows", all, "run only the rows that match this `REGEXP`, in failover, speed, leases, reports, regions, sizes, overload and isolation")
 	flags.TextVar(&s.systems, "systems", all, "run only the systems that match this `REGEXP`, in failover and speed")
 	flags.IntVar(&s.clients, "clients", 256, "how many clients saturate a cluster")
-	flags.IntVar(&s.partitions, "partitions", api.MaxPartitions, "the largest map in scale and join, which also run a tenth of it")
+	flags.IntVar(&s.partitions, "partitions", api.MaxMapPartitions, "the largest map in scale, which also runs a tenth of it; join runs a tenth and a hundredth")
 	flags.IntVar(&s.memoryCapMiB, "memory-cap", 2048, "overload, isolation and soak fail once a node holds this many `MiB`")
 	flags.Usage = func() {
 		fmt.Fprint(os.Stderr, "usage: scripts/bench.sh [BENCHMARK...] [FLAG...]\n\n")
@@ -117,8 +117,8 @@ func parseArguments(args []string) (s settings, chosen []benchmark, err error) {
 		return s, nil, errors.New("-partmap names no binary; run scripts/bench.sh, which builds one")
 	case s.rounds < 0 || s.duration < 0 || s.clients < 1 || s.memoryCapMiB < 1:
 		return s, nil, errors.New("-rounds, -duration, -clients and -memory-cap must be positive")
-	case s.partitions < 10*serverCount || s.partitions > api.MaxPartitions:
-		return s, nil, fmt.Errorf("-partitions is %d; give %d to %d", s.partitions, 10*serverCount, api.MaxPartitions)
+	case s.partitions < 100*serverCount || s.partitions > api.MaxMapPartitions:
+		return s, nil, fmt.Errorf("-partitions is %d; give %d to %d", s.partitions, 100*serverCount, api.MaxMapPartitions)
 	case chosen == nil:
 		chosen = known
 	}

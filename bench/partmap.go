@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/partmap/partmap/api"
@@ -55,12 +54,7 @@ func (partmap) fill(ctx context.Context, n *node, keys *keyspace) error {
 		return err
 	}
 	defer c.Close()
-	for changes := range slices.Chunk(keys.firstOwners(), api.MaxBatch) {
-		if err := c.apply(ctx, changes); err != nil {
-			return err
-		}
-	}
-	return nil
+	return c.fill(ctx, keys)
 }
 
 type goStore struct{ *client.Client }
@@ -78,6 +72,15 @@ func (s goStore) set(ctx context.Context, partition, owner string) error {
 func (s goStore) get(ctx context.Context, partition string) error {
 	_, err := s.Get(ctx, partition)
 	return err
+}
+
+func (s goStore) fill(ctx context.Context, keys *keyspace) error {
+	for changes := range keys.firstOwners(api.MaxBatch) {
+		if err := s.apply(ctx, changes); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // apply makes one atomic batch, all of which must be real changes.

@@ -2,11 +2,20 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/client"
+)
+
+const (
+	scaleServers = 10_000
+	// scaleTTL leaves the two cores that all share to the steps, and not to the renewals.
+	scaleTTL = time.Minute
+	// copyPatience is for the copy of a whole map.
+	copyPatience = 10 * patience
 )
 
 // scaleRun is one round at one size.
@@ -27,7 +36,7 @@ type scaleStep struct {
 // scaleSteps run in this order, on one cluster.
 func scaleSteps() []scaleStep {
 	return []scaleStep{
-		{"memory when empty, MiB", (*scaleRun).memory},
+		{"memory with only the servers, MiB", (*scaleRun).memory},
 		{"load in batches of 100,000, ms", (*scaleRun).load},
 		{"elections during the load", (*scaleRun).elections},
 		{"memory at rest, MiB", (*scaleRun).memoryAtRest},
@@ -36,7 +45,10 @@ func scaleSteps() []scaleStep {
 		}},
 		{"one read, ms", func(r *scaleRun, ctx context.Context) (float64, error) { return r.latency(ctx, r.keys.reads(r.client)) }},
 		{"one server's partitions, ms", (*scaleRun).listServer},
-		{"a router's first copy, ms", (*scaleRun).router},
+		{"a router of one server's part, ms", (*scaleRun).routerOfPart},
+		{"a router of the whole map, ms", (*scaleRun).routerOfAll},
+		{"a plan that adds 1% more servers, ms", (*scaleRun).plan},
+		{"memory after the plan, MiB", (*scaleRun).memory},
 		{"one atomic batch of up to 100,000 moves, ms", (*scaleRun).batch},
 		{"a follower's restart to ready, ms", (*scaleRun).restart},
 	}
@@ -53,7 +65,7 @@ func scale(ctx context.Context, s settings) error {
 		for i, count := range counts {
 			progress("%d partitions, round %d of %d", count, round+1, s.rounds)
 			err := withCluster(s, partmap{s.partmap}, layout{nodes: 3}, func(c *cluster) error {
-				run := scaleRun{settings: s, cluster: c, keys: newKeyspace(count)}
+				run := scaleRun{settings: s, cluster: c, keys: newKeyspaceOn(count, scaleServers)}
 				return run.all(ctx, steps, results[i])
 			})
 			if err != nil {
@@ -70,8 +82,9 @@ func scale(ctx context.Context, s settings) error {
 		}
 		t.add(step.name, first.String(), middle.String(), last.String(), ratio)
 	}
-	t.print(fmt.Sprintf("Three nodes and %d servers, through one Go client at the leader. Rounds: %d.\n"+
-		"Memory is resident in the largest node; at rest is %v after the load.", serverCount, s.rounds, s.duration))
+	t.print(fmt.Sprintf("Three nodes, through one Go client at the leader. %d servers each renew a lease of %v on a connection of their own,\n"+
+		"a third at each node, and none may lose it. Memory is resident in the largest node; at rest is %v after the load. Rounds: %d.",
+		scaleServers, scaleTTL, s.duration, s.rounds))
 	return nil
 }
 
@@ -83,11 +96,21 @@ func (r *scaleRun) all(ctx context.Context, steps []scaleStep, results []series)
 		return err
 	}
 	defer r.client.Close()
+	var failure error
+	renewed, err := whileRenewing(ctx, r.cluster.nodes, r.keys.servers, scaleTTL, func() { failure = r.measure(ctx, steps, results) })
+	if err == nil && renewed.expired > 0 {
+		err = fmt.Errorf("%d servers lost their leases", renewed.expired)
+	}
+	return errors.Join(failure, err)
+}
+
+func (r *scaleRun) measure(ctx context.Context, steps []scaleStep, results []series) error {
 	for i, step := range steps {
 		value, err := step.measure(r, ctx)
 		if err != nil {
 			return fmt.Errorf("%s: %w", step.name, err)
 		}
+		progress("  %s: %s", step.name, figure(value))
 		results[i].add(value)
 	}
 	return nil
@@ -112,7 +135,7 @@ func (r *scaleRun) memoryAtRest(ctx context.Context) (float64, error) {
 }
 
 func (r *scaleRun) load(ctx context.Context) (float64, error) {
-	return timed(func() error { return r.cluster.system.fill(ctx, r.leader, r.keys) })
+	return timed(func() error { return r.client.fill(ctx, r.keys) })
 }
 
 func (r *scaleRun) elections(ctx context.Context) (float64, error) {
@@ -129,7 +152,7 @@ func (r *scaleRun) listServer(ctx context.Context) (float64, error) {
 	lists := 0
 	return r.latency(ctx, func(ctx context.Context) error {
 		lists++
-		for _, err := range r.client.List(ctx, client.Filter{Owner: r.keys.servers[lists%serverCount]}) {
+		for _, err := range r.client.List(ctx, client.Filter{Owner: r.keys.servers[lists%len(r.keys.servers)]}) {
 			if err != nil {
 				return err
 			}
@@ -138,20 +161,44 @@ func (r *scaleRun) listServer(ctx context.Context) (float64, error) {
 	})
 }
 
-func (r *scaleRun) router(ctx context.Context) (float64, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (r *scaleRun) routerOfPart(ctx context.Context) (float64, error) {
+	server, err := r.client.GetServer(ctx, r.keys.servers[0])
+	if err != nil {
+		return 0, err
+	}
+	return r.router(ctx, server.Partitions, client.OnlyOf(server.Name))
+}
+
+func (r *scaleRun) routerOfAll(ctx context.Context) (float64, error) {
+	return r.router(ctx, len(r.keys.partitions))
+}
+
+// router times a router's first copy.
+func (r *scaleRun) router(ctx context.Context, partitions int, options ...client.RouterOption) (float64, error) {
+	ctx, cancel := context.WithTimeout(ctx, copyPatience)
 	defer cancel()
 	began := time.Now()
-	router, err := r.client.Router(ctx)
+	router, err := r.client.Router(ctx, options...)
 	took := time.Since(began)
 	if err != nil {
 		return 0, err
 	}
 	defer router.Close()
-	if got := router.View().Len(); got != len(r.keys.partitions) {
-		return 0, fmt.Errorf("the router has %d partitions", got)
+	if got := router.View().Len(); got != partitions {
+		return 0, fmt.Errorf("the router has %d partitions, not %d", got, partitions)
 	}
 	return milliseconds(took), nil
+}
+
+func (r *scaleRun) plan(ctx context.Context) (float64, error) {
+	var request api.PlanRequest
+	for _, name := range numbered("added", len(r.keys.servers)/100) {
+		request.Add = append(request.Add, api.AddedServer{Name: name})
+	}
+	return timed(func() error {
+		_, err := r.client.Plan(ctx, request)
+		return err
+	})
 }
 
 func (r *scaleRun) batch(ctx context.Context) (float64, error) {
