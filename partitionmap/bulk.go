@@ -106,7 +106,7 @@ func (b *Bulk) Judge(v *View) (goOn bool, err error) {
 			case nil:
 				b.staged = append(b.staged, Staged{Deleted: s.partition})
 			default:
-				b.staged = append(b.staged, Staged{Record: s.next})
+				b.staged = append(b.staged, Staged{Record: s.next, New: s.stored == nil})
 			}
 		}
 		if result.Revision = d.revision; result.Batch != nil {

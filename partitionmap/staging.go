@@ -37,6 +37,8 @@ type Piece struct {
 type Staged struct {
 	Deleted string
 	Record  *api.Record
+	// New says that the map lacks the partition, which spares every node the search for it.
+	New bool
 }
 
 // Gain is how many more partitions a server is to own, or with Loses how many fewer.
@@ -57,6 +59,7 @@ func codePiece(c *codec.Coder, p *Piece) {
 	for i := range codec.SparseList(c, &p.Records) {
 		c.String(&p.Records[i].Deleted)
 		c.NamedRecord(&p.Records[i].Record)
+		c.Flags(&p.Records[i].New)
 	}
 	for i := range codec.SparseList(c, &p.Gains) {
 		c.String(&p.Gains[i].Server)
@@ -128,9 +131,11 @@ func (a *applier) nextStaged(m *mapState, j *job) (slots []slot, done bool, err 
 	slots = make([]slot, 0, len(piece.Records))
 	for _, staged := range piece.Records {
 		s := slot{partition: staged.partition(), next: staged.Record}
-		a.key = m.id.Record(a.key, s.partition)
-		if s.stored, err = a.readRecord(engine.Seeks{Iterator: records}, a.key, s.partition); err != nil {
-			return nil, false, err
+		if !staged.New {
+			a.key = m.id.Record(a.key, s.partition)
+			if s.stored, err = a.readRecord(engine.Seeks{Iterator: records}, a.key, s.partition); err != nil {
+				return nil, false, err
+			}
 		}
 		if s.next != nil {
 			if h := s.next.Handoff; h != nil && h.ID != handoffOf(s.stored).ID {

@@ -1,12 +1,9 @@
 package partitionmap
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -155,71 +152,4 @@ func (t *timerSet) decode(key []byte, c *codec.Coder) {
 func readTimers(from pebble.Reader) (t timerSet, err error) {
 	err = errors.Join(engine.ScanReader(from, []byte{keys.LeaseSpace}, t.decode), engine.ScanReader(from, []byte{keys.TimerSpace}, t.decode))
 	return t, err
-}
-
-// timerIndex has every lease and handoff in memory, for whoever times them.
-type timerIndex struct {
-	sorting sync.Mutex // is held while an answer may be unsorted
-	mu      sync.Mutex
-	all     timerSet
-	// The last answers, or nil if they are out of date.
-	leases   []Lease
-	handoffs []HandoffTimer
-}
-
-func (x *timerIndex) replace(all timerSet) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.all, x.leases, x.handoffs = all, nil, nil
-}
-
-func (x *timerIndex) update(changed timerSet) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	for key, lease := range changed.leases {
-		if x.leases = nil; lease == nil {
-			delete(x.all.leases, key)
-		} else {
-			x.all.setLease(key, lease)
-		}
-	}
-	for id, timer := range changed.handoffs {
-		if x.handoffs = nil; timer.running == 0 {
-			delete(x.all.handoffs, id)
-		} else {
-			x.all.setHandoff(timer)
-		}
-	}
-}
-
-// Leases returns every live lease, in the order of their keys, from memory. The
-// caller must not change the slice. A renewal does not fire [Store.Changed].
-func (s *Store) Leases() []Lease {
-	return sortedOnce(&s.timers, &s.timers.leases, &s.timers.all.leases, func(x, y Lease) int { return bytes.Compare(x.Key[:], y.Key[:]) })
-}
-
-// Handoffs is [Store.Leases] for running handoffs, oldest first.
-func (s *Store) Handoffs() []HandoffTimer {
-	return sortedOnce(&s.timers, &s.timers.handoffs, &s.timers.all.handoffs, func(x, y HandoffTimer) int { return cmp.Compare(x.ID, y.ID) })
-}
-
-// sortedOnce returns the index's last answer, or makes it anew. It sorts a copy
-// without the lock, for which Apply would wait.
-func sortedOnce[K comparable, T any](x *timerIndex, answer *[]T, all *map[K]*T, compare func(T, T) int) []T {
-	x.sorting.Lock()
-	defer x.sorting.Unlock()
-	x.mu.Lock()
-	list, fresh := *answer, *answer != nil
-	if !fresh {
-		list = make([]T, 0, len(*all))
-		for _, timer := range *all {
-			list = append(list, *timer)
-		}
-		*answer = list
-	}
-	x.mu.Unlock()
-	if !fresh {
-		slices.SortFunc(list, compare)
-	}
-	return list
 }

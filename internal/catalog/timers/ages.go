@@ -31,8 +31,8 @@ func (k *Keeper) Notes(leads bool, leases []partitionmap.Lease, handoffs []parti
 	k.nextNote = max(2*tenure, leastNote)
 
 	var leaseAges []partitionmap.LeaseAge
-	for _, lease := range leases {
-		if age := k.counted - k.leases.started[lease.LeaseRef]; age >= lease.Age+leastNote {
+	for i, lease := range leases {
+		if age := k.counted - k.leases.running[i].start; age >= lease.Age+leastNote {
 			leaseAges = append(leaseAges, partitionmap.LeaseAge{LeaseRef: lease.LeaseRef, Age: age})
 		}
 	}
@@ -40,8 +40,8 @@ func (k *Keeper) Notes(leads bool, leases []partitionmap.Lease, handoffs []parti
 		notes = append(notes, partitionmap.NoteAges{Leases: some})
 	}
 	var handoffAges []partitionmap.HandoffAge
-	for _, handoff := range handoffs {
-		if age := k.counted - k.handoffs.started[handoff.ID]; age >= handoff.Age+leastNote {
+	for i, handoff := range handoffs {
+		if age := k.counted - k.handoffs.running[i].start; age >= handoff.Age+leastNote {
 			handoffAges = append(handoffAges, partitionmap.HandoffAge{ID: handoff.ID, Age: age})
 		}
 	}

@@ -4,6 +4,7 @@
 package timers
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -40,7 +41,7 @@ type Keeper struct {
 // Step returns what the leader should propose. Each operation names what it
 // was timed for, and does nothing if that has moved on, so a late one is safe.
 //
-// Now is a monotonic time, read after the leases and handoffs. Confirmed says
+// The leases and handoffs are in the store's order, and now is a monotonic time, read after them. Confirmed says
 // that the cluster has just been seen to work; only time between two such steps counts.
 func (k *Keeper) Step(now time.Duration, confirmed bool, leases []partitionmap.Lease, handoffs []partitionmap.HandoffTimer) []partitionmap.Operation {
 	if confirmed && k.confirmed {
@@ -49,7 +50,7 @@ func (k *Keeper) Step(now time.Duration, confirmed bool, leases []partitionmap.L
 	k.now, k.confirmed = now, confirmed
 
 	due := k.expiries(leases)
-	k.handoffs.nextRound()
+	k.handoffs.nextRound(cmp.Compare)
 	for _, handoff := range handoffs {
 		if k.handoffs.read(handoff.ID, k.counted, handoff.Age) >= handoff.Timeout {
 			due = append(due, partitionmap.ExpireHandoff{ID: handoff.ID})
@@ -63,7 +64,7 @@ func (k *Keeper) Step(now time.Duration, confirmed bool, leases []partitionmap.L
 
 // expiries returns one command for each map, so that its failover sees an outage whole.
 func (k *Keeper) expiries(leases []partitionmap.Lease) (due []partitionmap.Operation) {
-	k.leases.nextRound()
+	k.leases.nextRound(func(x, y partitionmap.LeaseRef) int { return x.Key.Compare(y.Key) })
 	byMap := map[string]partitionmap.Expire{}
 	for _, lease := range leases {
 		silence := k.leases.read(lease.LeaseRef, k.counted, lease.Age)
@@ -87,21 +88,30 @@ func (k *Keeper) expiries(leases []partitionmap.Lease) (due []partitionmap.Opera
 }
 
 // stopwatches times each key from when it is first read, until a round passes without it.
-type stopwatches[K comparable] struct{ previous, started map[K]time.Duration }
+// A round reads its keys in order, so that it finds them in the last one without a search.
+type stopwatches[K comparable] struct {
+	compare           func(K, K) int
+	previous, running []stopwatch[K]
+	passed            int // of previous
+}
 
-func (s *stopwatches[K]) nextRound() {
-	s.previous, s.started = s.started, s.previous
-	if clear(s.started); s.started == nil {
-		s.started = map[K]time.Duration{}
-	}
+type stopwatch[K comparable] struct {
+	key   K
+	start time.Duration
+}
+
+func (s *stopwatches[K]) nextRound(compare func(K, K) int) {
+	*s = stopwatches[K]{compare: compare, previous: s.running, running: s.previous[:0]}
 }
 
 // read returns how long the key has run, which is at least the age that the state knows of.
 func (s *stopwatches[K]) read(key K, now, knownAge time.Duration) time.Duration {
-	start, running := s.previous[key]
-	if !running || now-start < knownAge {
-		start = now - knownAge
+	start := now - knownAge
+	for ; s.passed < len(s.previous) && s.compare(s.previous[s.passed].key, key) <= 0; s.passed++ {
+		if watch := s.previous[s.passed]; watch.key == key {
+			start = min(start, watch.start)
+		}
 	}
-	s.started[key] = start
+	s.running = append(s.running, stopwatch[K]{key, start})
 	return now - start
 }
