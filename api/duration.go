@@ -31,3 +31,18 @@ func (d Duration) Or(fallback time.Duration) time.Duration {
 	}
 	return time.Duration(d)
 }
+
+// Age is how long something has lasted. It is written like a [Duration], but may be zero.
+type Age time.Duration
+
+func (a Age) String() string { return time.Duration(a).String() }
+
+// MarshalText writes the age as [time.Duration] does.
+func (a Age) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
+
+// UnmarshalText reads what MarshalText writes.
+func (a *Age) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*a = Age(parsed)
+	return err
+}

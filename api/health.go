@@ -74,7 +74,7 @@ func (t Tally) String() string {
 // HandoffTally is a [Tally] of the partitions that are being handed off, oldest first.
 type HandoffTally struct {
 	Tally
-	OldestAge Duration `json:"oldest_age"`
+	OldestAge Age `json:"oldest_age"`
 	// Stuck counts those of which [RunningHandoff.Stuck] is true.
 	Stuck int `json:"stuck"`
 }
@@ -132,7 +132,7 @@ type RunningHandoff struct {
 	Partition string `json:"partition"`
 	Owner     Owner  `json:"owner"`
 	Handoff
-	Age     Duration `json:"age"`
+	Age     Age      `json:"age"`
 	Timeout Duration `json:"timeout"`
 	// Stuck says that it has run for half of its timeout, or for StuckAfter.
 	Stuck bool `json:"stuck"`

@@ -82,7 +82,7 @@ func (n *nodeFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringVar(&n.settings.Advertise, "advertise", "", "the `HOST:PORT` at which clients reach it (default: from --listen)")
 	flags.StringVar(&n.settings.PeerAdvertise, "peer-advertise", "", "the `HOST:PORT` at which other nodes reach it (default: from --cluster or --peer-listen)")
 	flags.StringVar(&n.settings.Zone, "zone", "", "its `ZONE`, such as a rack, for warnings about what fails together")
-	flags.DurationVar(&n.settings.ElectionTimeout, "election-timeout", n.settings.ElectionTimeout, "how long a leader may be silent before it is replaced")
+	flags.DurationVar(&n.settings.ElectionTimeout, "election-timeout", n.settings.ElectionTimeout, "the longest that a leader may fail to lead; one that is wholly silent is replaced after half of it")
 	flags.IntVar(&n.settings.SnapshotEvery, "snapshot-every", n.settings.SnapshotEvery, "cut the log after this many `ENTRIES`")
 	flags.IntVar(&n.settings.HistoryLimit, "history-limit", n.settings.HistoryLimit, "keep this many partition `CHANGES` in history")
 	flags.IntVar(&n.settings.MetricsMaps, "metrics-maps", n.settings.MetricsMaps, "give this many `MAPS` metrics of their own, troubled ones first, and sum the rest; 0 means all")

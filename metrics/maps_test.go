@@ -21,7 +21,7 @@ func TestSeriesAreBoundedAndNoTroubleIsLeftOut(t *testing.T) {
 	}
 	for i := range 2 {
 		add(fmt.Sprint("stuck", i), api.Health{Findings: []api.Finding{{Severity: api.SeverityWarning}},
-			Handoffs: api.HandoffTally{Tally: api.Tally{Count: 3}, Stuck: 2, OldestAge: api.Duration(time.Minute)}})
+			Handoffs: api.HandoffTally{Tally: api.Tally{Count: 3}, Stuck: 2, OldestAge: api.Age(time.Minute)}})
 	}
 	add("blocked", api.Health{})
 	add("dead", api.Health{Findings: []api.Finding{{Severity: api.SeverityCritical}}, Unowned: api.Tally{Count: 1}, DeadOwner: api.Tally{Count: 2},

@@ -76,7 +76,9 @@ func (a *applier) newDraft(mapName string, changes []api.Change) (_ draft, err e
 		slots: make([]slot, 0, len(changes)), slotOf: make([]*slot, len(changes)),
 	}
 	from := a.source
-	if len(changes) >= manyChanges && a.batch != nil {
+	if view, judges := from.(engine.Seeks); judges && len(changes) > a.pieceSize() {
+		from = &engine.Ascending{It: view.Iterator}
+	} else if len(changes) >= manyChanges && a.batch != nil {
 		it, failure := a.batch.NewIter(&pebble.IterOptions{LowerBound: order[0].key, UpperBound: keys.PrefixEnd(a.key)})
 		if failure != nil {
 			return draft{}, failure

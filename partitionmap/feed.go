@@ -1,6 +1,7 @@
 package partitionmap
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"time"
@@ -27,8 +28,13 @@ const (
 	changePageBytes = 12 << 10
 )
 
+// mostPiecesFed makes a million changes. A client has to hold a whole event, so for a
+// larger revision it gets a snapshot, which comes in pages and is hardly any larger.
+const mostPiecesFed = api.MaxPartitions / defaultPieceSize
+
 // Why [MapView.Changes] cannot go on from a cursor.
 var (
+	// ErrCursorTrimmed also stands for a revision that is too large for one event.
 	ErrCursorTrimmed = errors.New("history no longer reaches back to the cursor")
 	// ErrCursorBeforeMap tells a watcher of an earlier map of that name that it was deleted.
 	ErrCursorBeforeMap = errors.New("the map was created after the cursor")
@@ -64,7 +70,7 @@ type Event struct {
 }
 
 // Changes returns the map's next revisions after a cursor, oldest first.
-// Each is whole, however large.
+// Each is whole.
 func (m *MapView) Changes(after api.Revision) (Feed, error) {
 	return m.feed(after, func(*journal.Entry) int { return math.MaxInt })
 }
@@ -116,6 +122,9 @@ func (m *MapView) feed(after api.Revision, firstPageBytes func(*journal.Entry) i
 			}
 			entry, err := journal.Read(v.it)
 			if err == nil && entry.MapID == m.state.id {
+				if entry.Changes() > mostPiecesFed*cmp.Or(v.globals.piece, defaultPieceSize) {
+					return ErrCursorTrimmed
+				}
 				err = feed.add(v, &entry, firstPageBytes(&entry))
 				own += entry.Bytes
 			}

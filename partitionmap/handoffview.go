@@ -70,7 +70,7 @@ func (v *View) timeHandoff(id api.Revision, now time.Time) (api.RunningHandoff, 
 		}
 		age = max(age, now.Sub(entry.Time).Truncate(time.Millisecond))
 	}
-	return api.RunningHandoff{Age: api.Duration(age), Timeout: api.Duration(timer.Timeout), Stuck: age >= min(timer.Timeout/2, api.StuckAfter)}, v.it.Error()
+	return api.RunningHandoff{Age: api.Age(age), Timeout: api.Duration(timer.Timeout), Stuck: age >= min(timer.Timeout/2, api.StuckAfter)}, v.it.Error()
 }
 
 func (m *MapView) tallyHandoffs(now time.Time) (tally api.HandoffTally, err error) {

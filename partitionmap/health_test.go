@@ -186,12 +186,12 @@ func TestHandoffsAreListedOldestFirstAndAgeUntilTheyAreStuck(t *testing.T) {
 	for age, stuck := range map[time.Duration]int{5 * time.Minute: 0, 6 * time.Minute: 1, 59 * time.Minute: 2, time.Hour: 3} {
 		h, err := m.Health(start.Add(age))
 		ok(t, err)
-		equal(t, h.Handoffs, api.HandoffTally{Tally: api.TallyOf([]string{"p3", "p2", "p1"}), OldestAge: api.Duration(age), Stuck: stuck})
+		equal(t, h.Handoffs, api.HandoffTally{Tally: api.TallyOf([]string{"p3", "p2", "p1"}), OldestAge: api.Age(age), Stuck: stuck})
 	}
 	page, err := m.Handoffs(HandoffCursor{2, "p3"}, 1, start.Add(6*time.Minute))
 	ok(t, err)
 	equal(t, page, []api.RunningHandoff{{Partition: "p2", Owner: "s1", Handoff: api.Handoff{ID: 4, To: "s2", Phase: api.Preparing},
-		Age: api.Duration(5 * time.Minute), Timeout: api.Duration(10 * time.Minute), Stuck: true}})
+		Age: api.Age(5 * time.Minute), Timeout: api.Duration(10 * time.Minute), Stuck: true}})
 }
 
 // BenchmarkHealth compares a large map with a small one. Each has a standby for every partition but its last ten.
@@ -228,4 +228,63 @@ func BenchmarkHealth(b *testing.B) {
 	}
 	b.ReportMetric(float64(took[1])/float64(took[0]), "large/small")
 	b.ReportMetric(took[1].Seconds()*1000/float64(b.N), "large-ms")
+}
+
+// BenchmarkHealthOfCrowdedGroups compares the cost for each crowded group among many with that among few.
+func BenchmarkHealthOfCrowdedGroups(b *testing.B) {
+	sizes := []int{4000, 64_000}
+	var took [2]time.Duration
+	var views []*MapView
+	for _, groups := range sizes {
+		n := upgraded(b)
+		for from := 0; from < 2*groups; from += 1000 {
+			changes := make([]api.Change, 1000)
+			for i := range changes {
+				changes[i] = api.Move(fmt.Sprint("p", from+i), "s1")
+				changes[i].Apart, changes[i].Force = api.Some(fmt.Sprint("g", (from+i)%groups)), true
+			}
+			n.must(WriteBatch{Map: api.DefaultMap, Batch: api.Batch{Changes: changes}})
+		}
+		views = append(views, n.view(api.DefaultMap))
+	}
+	for b.Loop() {
+		for i, m := range views {
+			start := time.Now()
+			h, err := m.Health(start)
+			took[i] += time.Since(start)
+			ok(b, err)
+			equal(b, h.RulesBroken.Count, 2*sizes[i])
+		}
+	}
+	b.ReportMetric(float64(took[1])/float64(took[0])*float64(sizes[0])/float64(sizes[1]), "each-large/small")
+}
+
+func TestHealthAndTheFleetFollowUndosAndLargeWrites(t *testing.T) {
+	undone := 0
+	forSeeds(t, 4, func(t *testing.T, d dice) {
+		n := inPieces(t, 2)
+		for range 500 {
+			switch roll := d.IntN(10); {
+			case roll < 2:
+				request := api.UndoRequest{Since: api.Some(n.Revision() - min(n.Revision(), api.Revision(1+d.IntN(4)))), Force: true}
+				bulk := n.NewUndo(Undo{Map: inDefault, Request: request, MayChangeSettings: true}, "holder")
+				if _, staged := n.stage("", bulk); staged && n.do(bulk.Publish(false)).Problem == nil {
+					undone++
+				}
+			case roll < 3:
+				n.submit("", PutMap{Map: inDefault, Settings: api.MapSettings{Failover: api.FailoverAny}})
+			case roll < 4:
+				n.submit("", d.operation(n.Revision()))
+			default:
+				n.submit("", d.troubling(n))
+			}
+			for n.Publishing() {
+				n.do([]Operation{Advance{}, Inspect{}}[d.IntN(2)])
+			}
+			checkBookkeeping(t, n)
+		}
+	})
+	if undone == 0 {
+		t.Error("no undo was applied")
+	}
 }

@@ -146,11 +146,10 @@ func (l *lister) step() error {
 			if err != nil {
 				return err
 			}
-			record, err := l.decode(key, string(value), name)
-			if err != nil {
+			l.found = append(l.found, api.Record{Partition: name})
+			if err := l.decode(&l.found[len(l.found)-1], key, string(value)); err != nil {
 				return err
 			}
-			l.found = append(l.found, *record)
 			l.listed++
 			size += len(value)
 		}
@@ -163,12 +162,13 @@ func (l *lister) step() error {
 	return l.fetch(indexed)
 }
 
-func (l *lister) decode(key []byte, value, partition string) (*api.Record, error) {
+func (l *lister) decode(into *api.Record, key []byte, value string) error {
 	if l.section == keys.RecordSection {
-		return decodeRecord(key, value, partition)
+		return decodeRecordInto(into, key, value)
 	}
 	deleted, err := engine.Decode(key, value, (*codec.Coder).Revision)
-	return &api.Record{Partition: partition, Revision: *deleted}, err
+	into.Revision = *deleted
+	return err
 }
 
 func (l *lister) fetch(partitions []string) error {

@@ -22,11 +22,18 @@ func codeStoredRecord(c *codec.Coder, r *storedRecord) {
 	c.Revision(&r.journaled)
 }
 
-// decodeRecord spares the allocations of [engine.Decode], since every read comes here.
 func decodeRecord(key []byte, value, partition string) (*api.Record, error) {
-	c, r := codec.NewReader(value), &storedRecord{Record: api.Record{Partition: partition}}
-	codeStoredRecord(&c, r)
-	return &r.Record, engine.EndValue(&c, key)
+	r := &api.Record{Partition: partition}
+	return r, decodeRecordInto(r, key, value)
+}
+
+// decodeRecordInto spares the allocations of [engine.Decode], since every read comes here.
+func decodeRecordInto(r *api.Record, key []byte, value string) error {
+	c := codec.NewReader(value)
+	if c.Record(r); c.Unread() != "" {
+		c.Revision(new(api.Revision)) // see storedRecord
+	}
+	return engine.EndValue(&c, key)
 }
 
 // readThrough returns a record, or nil, for a reader whose source is at the revision.

@@ -3,6 +3,7 @@ package partitionmap
 import (
 	"bytes"
 	"cmp"
+	"container/heap"
 	"iter"
 	"slices"
 	"strings"
@@ -124,14 +125,26 @@ func (m *MapView) suspected(s suspects, after string) iter.Seq2[api.Record, erro
 // suspectQueue merges parts of indexes, however many. A place is as in [indexMerge].
 type suspectQueue struct {
 	m     *MapView
-	heads []indexHead // the first place comes last
-	last  []byte      // the place that was passed last
+	heads indexHeads
+	last  []byte // the place that was passed last
 }
 
 // indexHead is the next place in the part of an index that has the prefix, or with none a lone name.
 type indexHead struct{ place, prefix []byte }
 
-func laterPlace(x, y indexHead) int { return bytes.Compare(y.place, x.place) }
+// indexHeads is a heap, with the first place on top.
+type indexHeads []indexHead
+
+func (h indexHeads) Len() int           { return len(h) }
+func (h indexHeads) Less(i, j int) bool { return bytes.Compare(h[i].place, h[j].place) < 0 }
+func (h indexHeads) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *indexHeads) Push(head any)     { *h = append(*h, head.(indexHead)) }
+
+func (h *indexHeads) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}
 
 func (m *MapView) queueSuspects(s suspects, after string) (*suspectQueue, error) {
 	q := &suspectQueue{m: m, last: api.AppendSortKey(nil, after)}
@@ -161,7 +174,7 @@ func (m *MapView) queueSuspects(s suspects, after string) (*suspectQueue, error)
 			return nil
 		})
 	}
-	slices.SortFunc(q.heads, laterPlace)
+	heap.Init(&q.heads)
 	return q, err
 }
 
@@ -176,8 +189,8 @@ func (q *suspectQueue) next(prefix []byte) (head indexHead, found bool) {
 // step takes a few places, since most callers want only the first names.
 func (q *suspectQueue) step() (found []api.Record, err error) {
 	for taken := 0; taken < 2*api.MaxNamesShown && len(q.heads) > 0; taken++ {
-		head := q.heads[len(q.heads)-1]
-		if q.heads = q.heads[:len(q.heads)-1]; bytes.Compare(head.place, q.last) > 0 {
+		head := heap.Pop(&q.heads).(indexHead)
+		if bytes.Compare(head.place, q.last) > 0 {
 			q.last = head.place
 			// The index by owner lags, and may name a partition that has been deleted.
 			if r, err := q.m.get(keys.NameOf(head.place)); err != nil {
@@ -190,8 +203,7 @@ func (q *suspectQueue) step() (found []api.Record, err error) {
 			continue
 		}
 		if next, more := q.next(head.prefix); more {
-			at, _ := slices.BinarySearchFunc(q.heads, next, laterPlace)
-			q.heads = slices.Insert(q.heads, at, next)
+			heap.Push(&q.heads, next)
 		} else if err := q.m.view.it.Error(); err != nil { // the next seek would clear it
 			return nil, err
 		}

@@ -19,8 +19,8 @@ type Config struct {
 	ClientAddress string
 	Zone          string
 
-	// ElectionTimeout is how long a leader may be silent before it is
-	// replaced. Every other interval is a fraction of it.
+	// ElectionTimeout is how long a leader may fail to lead before it is replaced,
+	// unless it is reported [Core.Dead]. Every other interval is a fraction of it.
 	ElectionTimeout time.Duration
 	// ElectionJitter is the most that is added to ElectionTimeout at random.
 	// Zero means a third of it.

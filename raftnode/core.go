@@ -35,6 +35,7 @@ type Core struct {
 	now      time.Duration
 	nextBeat time.Duration
 	heardAt  map[ID]time.Duration
+	appended map[ID]sentAppend
 	// failure is an error that Process has yet to return.
 	failure error
 
@@ -68,7 +69,7 @@ type Core struct {
 // NewCore recovers a node from what its log and state machine hold. Its time
 // starts at zero, and random decides all that it leaves to chance.
 func NewCore(config Config, random *rand.Rand, applier, flusher Worker) (*Core, error) {
-	c := &Core{Config: config, rand: random, applier: applier, flusher: flusher, heardAt: map[ID]time.Duration{}}
+	c := &Core{Config: config, rand: random, applier: applier, flusher: flusher, heardAt: map[ID]time.Duration{}, appended: map[ID]sentAppend{}}
 	if c.ElectionJitter == 0 {
 		c.ElectionJitter = c.ElectionTimeout / 3
 	}

@@ -22,6 +22,9 @@ type electionTimer struct {
 	backoff time.Duration
 	// gaveWay means that the node has dropped its campaign for another's.
 	gaveWay bool
+	// suspect is the leader that was reported dead in suspectTerm, and may yet prove alive.
+	suspect     ID
+	suspectTerm uint64
 }
 
 func (c *Core) restartElectionTimer() {
@@ -109,6 +112,7 @@ func (c *Core) Dead(peer ID) {
 		return
 	}
 	c.forgetLeader()
+	c.election.suspect, c.election.suspectTerm = peer, c.term
 	c.election.backoff = c.firstBackoff()
 	c.election.campaignAt = c.now + c.ElectionTimeout/500
 	for _, voter := range c.position.membership.Voters() {

@@ -16,7 +16,7 @@ import (
 func (c *Core) Arriving(peer ID) {
 	if c.isLeader() {
 		c.Step(c.message(pb.MsgHeartbeatResp, peer, c.ID))
-	} else if peer == c.leader {
+	} else if peer == c.leader || peer == c.election.suspect && c.term == c.election.suspectTerm {
 		c.Step(c.message(pb.MsgHeartbeat, peer, c.ID))
 	}
 }

@@ -82,7 +82,7 @@ func (c *Core) send(m *pb.Message) {
 	}
 	if m.GetType() == pb.MsgSnap {
 		c.sendSnapshot(m)
-	} else if !c.holdNotice(m) {
+	} else if !c.repeatsProbe(m) && !c.holdNotice(m) {
 		c.Transport.Send(m)
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 const (
 	maxFileBytes = 2 * api.MaxMapBytes
-	maxChanges   = 2 * api.MaxPartitions
+	maxChanges   = api.MaxMapPartitions
 )
 
 // File is the changes that a file asks for, in its order.

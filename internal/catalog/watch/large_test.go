@@ -13,6 +13,7 @@ import (
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/internal/catalog/replica"
 	"github.com/partmap/partmap/internal/catalog/testkit"
+	"github.com/partmap/partmap/internal/level"
 	"github.com/partmap/partmap/partitionmap"
 )
 
@@ -124,4 +125,27 @@ func TestRevisionThatIsTrimmedBeforeItsEventBeginsLeadsToASnapshot(t *testing.T)
 		for w.want(t, api.EventSnapshot, 1).Partial {
 		}
 	})
+}
+
+func TestARevisionTooLargeForOneEventComesAsASnapshot(t *testing.T) {
+	for partitions, want := range map[int]string{500: api.EventChange, 501: api.EventSnapshot} {
+		store := testkit.NewStore(t)
+		testkit.Apply(store, partitionmap.Upgrade{To: level.Newest})
+		testkit.Apply(store, partitionmap.SetPieceSize{Records: 1})
+		before := store.Revision()
+		testkit.Apply(store, partitionmap.PutMap{Map: api.DefaultMap, Settings: api.MapSettings{Partitions: api.Some(partitions)}})
+		for store.Publishing() {
+			testkit.Apply(store, partitionmap.Advance{})
+		}
+		view := testkit.Value(store.View())
+		var got string
+		stream := Stream{Map: api.DefaultMap, After: api.Some(before)}
+		testkit.Check(stream.Next(view, func(event Event) error {
+			got = event.Name
+			return nil
+		}))
+		if replica.CloseView(view); got != want || stream.After.Value != store.Revision() {
+			t.Errorf("%d partitions: got a %s up to %d, want a %s", partitions, got, stream.After.Value, want)
+		}
+	}
 }

@@ -47,6 +47,8 @@ func (o Options) pebble(h *health) *pebble.Options {
 		// Every flush spans all kinds of key, so each compaction rewrites much: have fewer.
 		L0CompactionThreshold: 8,
 		L0StopWritesThreshold: 32,
+		// Keys shrink to a few bytes, so the usual 64 MiB would keep millions of them in the level that is rewritten most.
+		LBaseMaxBytes: 8 << 20,
 		EventListener: &pebble.EventListener{
 			BackgroundError: h.fail,
 			DataCorruption: func(info pebble.DataCorruptionInfo) {

@@ -45,6 +45,26 @@ func (s Seeks) Value(key []byte) (string, bool, error) {
 	return string(value), err == nil, err
 }
 
+// Ascending is a [Source] for very many keys in order, whose iterator nobody moves
+// meanwhile. A seek also shows which keys are absent up to the next, so those cost nothing.
+type Ascending struct {
+	It     *pebble.Iterator
+	sought bool
+}
+
+// Value implements [Source].
+func (s *Ascending) Value(key []byte) (string, bool, error) {
+	if !s.sought || s.It.Valid() && bytes.Compare(s.It.Key(), key) < 0 {
+		s.sought = true
+		s.It.SeekGE(key)
+	}
+	if !bytes.Equal(ValidKey(s.It), key) {
+		return "", false, s.It.Error()
+	}
+	value, err := s.It.ValueAndErr()
+	return string(value), err == nil, err
+}
+
 // ValidKey returns nil past the last key, or after an error.
 func ValidKey(it *pebble.Iterator) []byte {
 	if !it.Valid() {
