@@ -15,8 +15,8 @@ const (
 	maxCachedBytes  = 256 // of a key with its value
 )
 
-// Cache spares Pebble the reading of records in frequent use. A key has
-// one slot, which it takes from any other.
+// Cache spares Pebble the reading of records in frequent use. A key may be in
+// either slot of one pair, and takes the older one if other keys have both.
 //
 // Apply tells it of a change before committing that. So what a slot holds has
 // not changed since, and is right for a reader at its revision or any later one.
@@ -42,9 +42,24 @@ func (db *DB) NewCache() *Cache {
 	return &Cache{slots: make([]atomic.Pointer[cachedRecord], slots)}
 }
 
-func (c *Cache) slot(key []byte) *atomic.Pointer[cachedRecord] {
-	return &c.slots[xxhash.Sum64(key)%uint64(len(c.slots))]
+func (c *Cache) pair(key []byte) []atomic.Pointer[cachedRecord] {
+	return c.slots[xxhash.Sum64(key)%uint64(len(c.slots))&^1:][:2]
 }
+
+// slot returns where to store a key, under the lock. It never leaves the key in the other slot.
+func (c *Cache) slot(key []byte) *atomic.Pointer[cachedRecord] {
+	pair := c.pair(key)
+	switch first, second := pair[0].Load(), pair[1].Load(); {
+	case first.isOf(key):
+		return &pair[0]
+	case second.isOf(key), second == nil, first != nil && second.revision < first.revision:
+		return &pair[1]
+	default:
+		return &pair[0]
+	}
+}
+
+func (r *cachedRecord) isOf(key []byte) bool { return r != nil && r.key == string(key) }
 
 // newCachedRecord returns nil for a record that is absent or too large.
 func newCachedRecord[V string | []byte](key []byte, value V, revision api.Revision) *cachedRecord {
@@ -84,8 +99,11 @@ func (c *Cache) Clear() {
 
 // Find returns a stored value as it was at the revision, if it knows that.
 func (c *Cache) Find(key []byte, revision api.Revision) (value string, found bool) {
-	if r := c.slot(key).Load(); r != nil && r.revision <= revision && r.key == string(key) {
-		return r.value, true
+	pair := c.pair(key)
+	for i := range pair {
+		if r := pair[i].Load(); r.isOf(key) && r.revision <= revision {
+			return r.value, true
+		}
 	}
 	return "", false
 }
