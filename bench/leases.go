@@ -50,7 +50,7 @@ func leasesUnder(ctx context.Context, s settings, c *cluster, w workload, result
 	}
 	defer at.Close()
 	var writes *tally
-	renewed, err := whileRenewing(ctx, []*node{leader}, keys.servers, leaseTTL, func() { writes = runLoad(ctx, w.clients, s.duration, w.op(keys, at)) })
+	renewed, err := whileRenewing(ctx, leasing{nodes: []*node{leader}, ttl: leaseTTL}, keys.servers, func() { writes = runLoad(ctx, w.clients, s.duration, w.op(keys, at)) })
 	if err != nil {
 		return err
 	}
@@ -84,8 +84,16 @@ func renewalMethod() string {
 
 func renewEvery(ttl time.Duration) time.Duration { return ttl / 3 }
 
-// whileRenewing gives each server a lease at one of the nodes, and keeps it renewed for as long as work runs.
-func whileRenewing(ctx context.Context, nodes []*node, servers []string, ttl time.Duration, work func()) (*renewals, error) {
+// leasing says how servers hold their leases.
+type leasing struct {
+	nodes []*node // each server has one of them
+	ttl   time.Duration
+	// abandoned leases are not ended afterwards, which for a large fleet would be an outage to work through.
+	abandoned bool
+}
+
+// whileRenewing gives each server a lease, and keeps it renewed for as long as work runs.
+func whileRenewing(ctx context.Context, how leasing, servers []string, work func()) (*renewals, error) {
 	seen := &renewals{tally: newTally()}
 	renewing, stop := context.WithCancel(ctx)
 	var granted, holders sync.WaitGroup
@@ -93,9 +101,9 @@ func whileRenewing(ctx context.Context, nodes []*node, servers []string, ttl tim
 	granted.Add(len(servers))
 	for i, server := range servers {
 		holders.Go(func() {
-			h := holder{at: newHTTPStore(nodes[i%len(nodes)]), ttl: ttl, seen: seen}
+			h := holder{leasing: how, at: newHTTPStore(how.nodes[i%len(how.nodes)]), seen: seen}
 			defer h.at.Close()
-			_ = sleep(ctx, renewEvery(ttl)*time.Duration(i)/time.Duration(len(servers))) // the grant sees the end of ctx too
+			_ = sleep(ctx, renewEvery(how.ttl)*time.Duration(i)/time.Duration(len(servers))) // the grant sees the end of ctx too
 			err := h.grant(ctx, server)
 			if granted.Done(); err == nil {
 				err = h.keep(ctx, renewing)
@@ -119,8 +127,8 @@ func whileRenewing(ctx context.Context, nodes []*node, servers []string, ttl tim
 
 // holder is one server, with a connection of its own.
 type holder struct {
+	leasing
 	at    httpStore
-	ttl   time.Duration
 	seen  *renewals
 	lease api.Lease
 	sent  time.Time // its last acknowledged grant or renewal
@@ -149,7 +157,9 @@ func (h *holder) keep(ctx, renewing context.Context) error {
 			h.sent, wait = sent, renewEvery(h.ttl)-time.Since(sent)
 		}
 	}
-	h.noteGap()
+	if h.noteGap(); h.abandoned {
+		return nil
+	}
 	return h.at.call(ctx, http.MethodDelete, path, nil, drain)
 }
 

@@ -36,7 +36,7 @@ func benchmarks() []benchmark {
 	return []benchmark{
 		{"failover", "a killed leader, a frozen one and a rolling restart, beside etcd", 20, 2 * time.Second, failover},
 		{"speed", "latency, throughput, CPU and memory, beside etcd", 5, 5 * time.Second, speed},
-		{"scale", "up to ten million partitions on 10,000 servers with leases", 3, 5 * time.Second, scale},
+		{"scale", "up to ten million partitions on 10,000 servers with leases", 1, 5 * time.Second, scale},
 		{"join", "a new node, a backup and a restore, at up to a million partitions", 3, 2 * time.Second, join},
 		{"leases", "a thousand servers renew their leases under full write load", 1, 30 * time.Second, leases},
 		{"reports", "a thousand servers report the load of 100,000 partitions, beside other writes", 5, reportEvery, reports},

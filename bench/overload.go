@@ -97,7 +97,7 @@ func (p overloadPhase) run(ctx context.Context, s settings, c *cluster, keys *ke
 	at := newHTTPStore(leader)
 	defer at.Close()
 	seen.memory, err = c.capMemory(ctx, s.memoryCapMiB, func(ctx context.Context) (err error) {
-		seen.renewals, err = whileRenewing(ctx, []*node{leader}, keys.servers, leaseTTL, func() {
+		seen.renewals, err = whileRenewing(ctx, leasing{nodes: []*node{leader}, ttl: leaseTTL}, keys.servers, func() {
 			var large sync.WaitGroup
 			if p.abused {
 				send := largestBatches(at)

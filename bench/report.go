@@ -44,11 +44,12 @@ func reportSteal(ctx context.Context, work func() error) error {
 	began := time.Now()
 	workErr := work()
 	after, err := cpu.TimesWithContext(ctx, false)
-	if len(after) > 0 {
-		share := (after[0].Steal - before[0].Steal) / time.Since(began).Seconds() / float64(runtime.NumCPU())
-		fmt.Printf("\nThe host withheld %.0f%% of the processors' time.\n", 100*share)
+	if len(after) == 0 {
+		return errors.Join(workErr, err)
 	}
-	return errors.Join(workErr, err)
+	share := (after[0].Steal - before[0].Steal) / time.Since(began).Seconds() / float64(runtime.NumCPU())
+	fmt.Printf("\nThe host withheld %.0f%% of the processors' time.\n", 100*share)
+	return workErr
 }
 
 func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }

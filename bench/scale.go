@@ -97,11 +97,20 @@ func (r *scaleRun) all(ctx context.Context, steps []scaleStep, results []series)
 	}
 	defer r.client.Close()
 	var failure error
-	renewed, err := whileRenewing(ctx, r.cluster.nodes, r.keys.servers, scaleTTL, func() { failure = r.measure(ctx, steps, results) })
-	if err == nil && renewed.expired > 0 {
-		err = fmt.Errorf("%d servers lost their leases", renewed.expired)
-	}
+	_, err = whileRenewing(ctx, leasing{nodes: r.cluster.nodes, ttl: scaleTTL, abandoned: true}, r.keys.servers, func() {
+		if failure = r.measure(ctx, steps, results); failure == nil {
+			failure = r.checkAllLive(ctx)
+		}
+	})
 	return errors.Join(failure, err)
+}
+
+func (r *scaleRun) checkAllLive(ctx context.Context) error {
+	health, err := r.client.Health(ctx)
+	if err == nil && health.DeadServers.Count > 0 {
+		err = fmt.Errorf("%v lost their leases", health.DeadServers)
+	}
+	return err
 }
 
 func (r *scaleRun) measure(ctx context.Context, steps []scaleStep, results []series) error {
