@@ -81,7 +81,7 @@ func (l *sortedList[K, T]) all(keyOf func(T) K, compare func(K, K) int) []T {
 	changed := l.changed
 	l.changed = nil
 	l.noting.Unlock()
-	if len(changed) == 0 {
+	if len(changed) == 0 && l.list != nil {
 		return l.list
 	}
 	merged, rest := make([]T, 0, len(l.list)+len(changed)), l.list
