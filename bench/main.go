@@ -41,7 +41,7 @@ func benchmarks() []benchmark {
 		{"leases", "a thousand servers renew their leases under full write load", 1, 30 * time.Second, leases},
 		{"reports", "a thousand servers report the load of 100,000 partitions, beside other writes", 5, reportEvery, reports},
 		{"regions", "five nodes in three distant regions", 3, 5 * time.Second, regions},
-		{"sizes", "three, five and seven nodes", 3, 5 * time.Second, sizes},
+		{"sizes", "three, five and seven nodes", 3, 3 * time.Second, sizes},
 		{"overload", "ten times too many clients, slow readers and the largest bodies", 1, 20 * time.Second, overload},
 		{"isolation", "small requests beside the largest changes and reads", 3, 2 * time.Second, isolation},
 		{"sidecar", "the agent and the proxy, beside a bare reverse proxy and nginx", 10, time.Second, sidecar},
