@@ -27,13 +27,19 @@ func startWithFileLimit(t *testing.T, files int) *node {
 func TestIdleConnectionsLeaveTheStoreItsFiles(t *testing.T) {
 	const files = 256
 	n := startWithFileLimit(t, files)
-	for _, address := range []string{n.address, fetch[api.Cluster](n.endpoint, "GET /v1/cluster", "").Members[0].PeerAddress} {
+	addresses := []string{n.address, fetch[api.Cluster](n.endpoint, "GET /v1/cluster", "").Members[0].PeerAddress}
+	n.pause() // so that it is still taking in the crowd when the first write comes
+	for _, address := range addresses {
 		for range files {
 			conn, err := net.Dial("tcp", address)
 			must(t, err)
 			defer conn.Close()
 		}
 	}
+	// The test's own connection is the longest idle, and the node may close it under a
+	// request. A new one waits behind the crowd, and so is the last to be closed.
+	n.client.CloseIdleConnections()
+	n.resume()
 	for i := range 100 {
 		n.set("p7", fmt.Sprint("s", i))
 	}
