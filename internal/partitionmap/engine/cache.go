@@ -46,7 +46,15 @@ func (c *Cache) pair(key []byte) []atomic.Pointer[cachedRecord] {
 	return c.slots[xxhash.Sum64(key)%uint64(len(c.slots))&^1:][:2]
 }
 
-// slot returns where to store a key, under the lock. It never leaves the key in the other slot.
+// store needs the lock. Without a record it only empties the key's own slot, so
+// that a large write does not push out the records in use.
+func (c *Cache) store(key []byte, record *cachedRecord) {
+	if slot := c.slot(key); record != nil || slot.Load().isOf(key) {
+		slot.Store(record)
+	}
+}
+
+// slot returns where to store a key. It never leaves the key in the other slot.
 func (c *Cache) slot(key []byte) *atomic.Pointer[cachedRecord] {
 	pair := c.pair(key)
 	switch first, second := pair[0].Load(), pair[1].Load(); {
@@ -75,7 +83,7 @@ func (c *Cache) Change(key, value []byte, revision api.Revision) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.changed = max(c.changed, revision)
-	c.slot(key).Store(newCachedRecord(key, value, revision))
+	c.store(key, newCachedRecord(key, value, revision))
 }
 
 // Forget is Change for a record that is not worth keeping.
@@ -86,7 +94,7 @@ func (c *Cache) Offer(key []byte, value string, revision api.Revision) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if revision >= c.changed {
-		c.slot(key).Store(newCachedRecord(key, value, revision))
+		c.store(key, newCachedRecord(key, value, revision))
 	}
 }
 
