@@ -15,11 +15,15 @@ type storedRecord struct {
 }
 
 func codeStoredRecord(c *codec.Coder, r *storedRecord) {
-	if c.Record(&r.Record); c.Reading() && c.Unread() == "" {
-		r.journaled = r.Revision
+	codeJournaledRecord(c, &r.Record, &r.journaled)
+}
+
+func codeJournaledRecord(c *codec.Coder, r *api.Record, journaled *api.Revision) {
+	if c.Record(r); c.Reading() && c.Unread() == "" {
+		*journaled = r.Revision
 		return
 	}
-	c.Revision(&r.journaled)
+	c.Revision(journaled)
 }
 
 func decodeRecord(key []byte, value, partition string) (*api.Record, error) {
@@ -30,9 +34,7 @@ func decodeRecord(key []byte, value, partition string) (*api.Record, error) {
 // decodeRecordInto spares the allocations of [engine.Decode], since every read comes here.
 func decodeRecordInto(r *api.Record, key []byte, value string) error {
 	c := codec.NewReader(value)
-	if c.Record(r); c.Unread() != "" {
-		c.Revision(new(api.Revision)) // see storedRecord
-	}
+	codeJournaledRecord(&c, r, new(api.Revision))
 	return engine.EndValue(&c, key)
 }
 
