@@ -2,9 +2,11 @@ package catalog
 
 import (
 	"context"
+	"errors"
 
 	"github.com/partmap/partmap/api"
 	"github.com/partmap/partmap/internal/catalog/planning"
+	"github.com/partmap/partmap/internal/catalog/replica"
 	"github.com/partmap/partmap/partitionmap"
 	"github.com/partmap/partmap/planner"
 )
@@ -14,12 +16,8 @@ const maxPlans = 2
 
 // Plan returns what a rebalance would do.
 func (c *Catalog) Plan(ctx context.Context, read Read, request api.PlanRequest) (*api.Plan, AsOf, error) {
-	if err := c.startPlanning(ctx, read); err != nil {
-		return nil, AsOf{}, err
-	}
-	defer c.stopPlanning()
 	var made api.Plan
-	asOf, err := c.readMap(ctx, Read{Map: read.Map, Stale: true, Timeout: read.Timeout}, func(m *partitionmap.MapView, _ api.Revision) (err error) {
+	asOf, err := c.survey(ctx, read, func(m *partitionmap.MapView) (err error) {
 		request.Handoff = request.Handoff || m.Info().HandoffOnly
 		made, err = plan(m, c.readLoad, request)
 		return err
@@ -28,6 +26,34 @@ func (c *Catalog) Plan(ctx context.Context, read Read, request api.PlanRequest) 
 		return nil, asOf, err
 	}
 	return &made, asOf, nil
+}
+
+// survey is readMap for a reader that may hold the whole map in memory.
+func (c *Catalog) survey(ctx context.Context, read Read, use func(*partitionmap.MapView) error) (AsOf, error) {
+	if err := c.startPlanning(ctx, read); err != nil {
+		return AsOf{}, err
+	}
+	defer c.stopPlanning()
+	return c.readToPlan(ctx, read, func(view *partitionmap.View) error {
+		m, err := view.Map(read.Map)
+		if err != nil {
+			return err
+		}
+		return use(m)
+	})
+}
+
+// readToPlan follows startPlanning, which has waited for a fresh copy. It stops reading when its
+// caller leaves, or the retries of an impatient one would fill every turn with plans for nobody.
+func (c *Catalog) readToPlan(ctx context.Context, read Read, use func(*partitionmap.View) error) (AsOf, error) {
+	return c.read(ctx, Read{Map: read.Map, Stale: true, Timeout: read.Timeout}, func(view *partitionmap.View) error {
+		stop := context.AfterFunc(ctx, func() { replica.CloseView(view) })
+		err := use(view)
+		if callerLeft := !stop(); callerLeft && errors.Is(err, partitionmap.ErrClosed) {
+			return api.Errorf(api.Overloaded, "the request ended before this node had read map %s, and did nothing; give it more time", read.Map)
+		}
+		return err
+	})
 }
 
 func (c *Catalog) startPlanning(ctx context.Context, read Read) error {

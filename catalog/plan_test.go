@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/partmap/partmap/api"
@@ -106,6 +107,21 @@ func TestFewPlansAreMadeAtOnce(t *testing.T) {
 		refused(t, failure(r.A.Plan(t.Context(), ofDefault, api.PlanRequest{})), api.Overloaded, "2 plans")
 		time.AfterFunc(time.Second, r.A.stopPlanning)
 		answer(r.A.Plan(t.Context(), ofDefault, api.PlanRequest{}))
+	})
+}
+
+func TestAPlanStopsReadingWhenItsCallerLeaves(t *testing.T) {
+	onThreeNodes(t, func(t *testing.T, r *rig) {
+		lopsided(t, r.A.Catalog)
+		ctx, leave := context.WithCancel(t.Context())
+		_, err := r.A.survey(ctx, ofDefault, func(m *partitionmap.MapView) error {
+			leave()
+			synctest.Wait()
+			_, err := plan(m, nil, api.PlanRequest{})
+			return err
+		})
+		refused(t, err, api.Overloaded, "the request ended")
+		equal(t, "turns taken", len(r.A.plans), 0)
 	})
 }
 

@@ -32,7 +32,7 @@ func (c *Catalog) rebalance(ctx context.Context, write Write, op partitionmap.Re
 	defer c.stopPlanning()
 	for attempt, began := 0, time.Now(); attempt < planAttempts && time.Since(began) < write.Timeout; attempt++ {
 		var planned partitionmap.Rebalance
-		asOf, err := c.read(ctx, Read{Map: op.Map, Stale: true, Timeout: write.Timeout}, func(view *partitionmap.View) (err error) {
+		asOf, err := c.readToPlan(ctx, Read{Map: op.Map, Timeout: write.Timeout}, func(view *partitionmap.View) (err error) {
 			planned, err = PlanRebalance(view, c.readLoad, op)
 			return err
 		})
