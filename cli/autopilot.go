@@ -19,17 +19,16 @@ func newAutopilotCommand() *cobra.Command {
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 		ValidArgs: []string{"on", "off", "status"},
 	}
-	withReason(cmd, api.DefaultTimeout, func(c connection, args []string) error {
+	withReason(cmd, api.MaxTimeout, func(c connection, args []string) error {
 		ctx := cmd.Context()
-		if len(args) == 1 && args[0] != "status" {
-			// A misspelt name must not become a new map.
-			_, err := c.GetMap(ctx, c.mapName)
-			if err == nil {
-				_, err = c.PutMap(ctx, c.mapName, api.MapSettings{PolicySettings: api.PolicySettings{Autopilot: api.Some(args[0] == "on")}})
-			}
-			if err != nil {
-				return c.explainOldNodes(ctx, "the autopilot", err)
-			}
+		// A misspelt name must not become a new map. This small read also passes
+		// quickly over a frozen node, where the status would wait as for a plan.
+		_, err := c.GetMap(ctx, c.mapName)
+		if err == nil && len(args) == 1 && args[0] != "status" {
+			_, err = c.PutMap(ctx, c.mapName, api.MapSettings{PolicySettings: api.PolicySettings{Autopilot: api.Some(args[0] == "on")}})
+		}
+		if err != nil {
+			return c.explainOldNodes(ctx, "the autopilot", err)
 		}
 		status, err := c.Autopilot(ctx)
 		if err != nil {
