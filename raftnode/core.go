@@ -63,13 +63,17 @@ type Core struct {
 	reader    reader
 	cutter    cutter
 	incoming  *incomingSnapshot
+	sendingTo map[ID]bool // those to whom a snapshot is under way
 	upkeep    memberUpkeep
 }
 
 // NewCore recovers a node from what its log and state machine hold. Its time
 // starts at zero, and random decides all that it leaves to chance.
 func NewCore(config Config, random *rand.Rand, applier, flusher Worker) (*Core, error) {
-	c := &Core{Config: config, rand: random, applier: applier, flusher: flusher, heardAt: map[ID]time.Duration{}, appended: map[ID]sentAppend{}}
+	c := &Core{
+		Config: config, rand: random, applier: applier, flusher: flusher,
+		heardAt: map[ID]time.Duration{}, appended: map[ID]sentAppend{}, sendingTo: map[ID]bool{},
+	}
 	if c.ElectionJitter == 0 {
 		c.ElectionJitter = c.ElectionTimeout / 3
 	}

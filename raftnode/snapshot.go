@@ -13,6 +13,12 @@ import (
 // which is also the one place where that state can be captured.
 func (c *Core) sendSnapshot(m *pb.Message) {
 	to := ID(m.GetTo())
+	// Raft may ask again before the last has arrived, as after an election. It would take that
+	// one's outcome for the new one's, find the follower behind, and ask again, for ever.
+	if c.sendingTo[to] {
+		return
+	}
+	c.sendingTo[to] = true
 	m.Snapshot = c.position.snapshot()
 	c.cutter.pins[to] = pin{index: c.position.Index, until: never, fromBytes: c.cutter.totalBytes}
 	c.Logger.Info("sending a snapshot", "to", c.nameOf(to), "index", c.position.Index)
@@ -28,6 +34,7 @@ func (c *Core) sendSnapshot(m *pb.Message) {
 
 // SnapshotSent reports the outcome of [Transport.SendSnapshot].
 func (c *Core) SnapshotSent(to ID, delivered bool) {
+	delete(c.sendingTo, to)
 	status, until := raft.SnapshotFailure, c.now
 	if delivered {
 		status, until = raft.SnapshotFinish, c.now+pinTimeouts*c.ElectionTimeout

@@ -98,7 +98,11 @@ func (p port) Send(m *pb.Message) {
 }
 
 func (p port) SendSnapshot(m *pb.Message, snapshot raftnode.Snapshot) {
-	w := p.world
+	w, receiver := p.world, raftnode.ID(m.GetTo())
+	if p.snapshotsOut[receiver] {
+		w.Failf("%s sent node %d a snapshot while its last was under way", p.node, receiver)
+	}
+	p.snapshotsOut[receiver] = true
 	var stream bytes.Buffer
 	_, err := snapshot.WriteTo(&stream)
 	w.check(err)
@@ -106,7 +110,10 @@ func (p port) SendSnapshot(m *pb.Message, snapshot raftnode.Snapshot) {
 	w.After(w.delay()+w.SnapshotDelay, func() {
 		to := w.receiver(m)
 		delivered := to != nil && !w.Chance(w.Network.Loss) && to.receiveSnapshot(m, &stream)
-		p.later(w.delay(), func() { p.core.SnapshotSent(raftnode.ID(m.GetTo()), delivered) })
+		p.later(w.delay(), func() {
+			delete(p.snapshotsOut, receiver)
+			p.core.SnapshotSent(receiver, delivered)
+		})
 	})
 }
 

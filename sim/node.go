@@ -61,7 +61,7 @@ func (n *Node) Start() {
 	}
 	w := n.world
 	w.Tracef("%s starts", n)
-	p := &process{node: n, world: w, startedAt: w.now}
+	p := &process{node: n, world: w, startedAt: w.now, snapshotsOut: map[raftnode.ID]bool{}}
 	p.applier.process, p.flusher.process = p, p
 	n.process = p
 	var err error
@@ -143,6 +143,8 @@ type process struct {
 	applier, flusher worker
 	inputs           []func()
 	requests         []*request
+	// snapshotsOut has the nodes to which it is sending a snapshot.
+	snapshotsOut map[raftnode.ID]bool
 
 	startedAt, busyUntil, pausedUntil time.Duration
 	// wakeAt is the time of the next step, if one is scheduled.

@@ -302,6 +302,24 @@ func TestLearnerCatchesUpThoughSnapshotIsSlowerThanCuts(t *testing.T) {
 	}
 }
 
+func TestLeaderThatIsElectedAgainWaitsForItsSnapshotUnderWay(t *testing.T) {
+	s := newScenario(t, 1, 3)
+	leader, other, lagging := s.Leader(), s.followers()[0], s.followers()[1]
+	lagging.PowerOff()
+	s.outrun()
+	s.SnapshotDelay = 8 * electionTimeout
+	lagging.Start()
+	for _, next := range []*Node{other, leader} {
+		s.RunFor(electionTimeout)
+		s.Leader().TransferLeader(next.ID)
+		s.await("the next leader", electionTimeout, func() bool { return s.Leader() == next })
+	}
+	s.outrun()
+	s.RunFor(3 * s.SnapshotDelay)
+	s.must(s.Leader(), move("s9"))
+	s.wantOwner(lagging, "s9")
+}
+
 func TestLeaderOfTwoCanRemoveItself(t *testing.T) {
 	s := newScenario(t, 1, 2)
 	leaver, survivor := s.Leader(), s.followers()[0]
