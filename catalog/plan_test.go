@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -96,6 +97,26 @@ func TestARebalancePlansAgainIfTheMapMoved(t *testing.T) {
 		testkit.Check(rebalance(planAttempts - 1))
 		equal(t, "loads", loads(t, c), "s1:2 s2:2 s3:2 ")
 	})
+}
+
+func TestAPlanGivesNothingToAServerThatWasRemovedMeanwhile(t *testing.T) {
+	// Servers that are only names may own, so it is not enough that the removed one could.
+	for name, standbys := range map[string]int{"as an owner": 0, "as a standby": 1} {
+		t.Run(name, func(t *testing.T) {
+			onFakeClock(t, func(t *testing.T, c *Catalog, node *testkit.LoneNode) {
+				testkit.Apply(node.Store, partitionmap.Upgrade{To: level.Newest})
+				lopsided(t, c)
+				testkit.Apply(node.Store, partitionmap.PutMap{Map: api.DefaultMap, Settings: api.MapSettings{Standbys: api.Some(standbys)}})
+				if standbys > 0 {
+					register(t, c, "s2", api.ServerSettings{Weight: api.Some(0.001)})
+				}
+				remove := sync.OnceFunc(func() { testkit.Apply(node.Store, partitionmap.DeleteServer{Map: api.DefaultMap, Server: "s2"}) })
+				meddled := New(Config{Store: node.Store, Node: meddler{node, remove}})
+				plan := answer(meddled.Rebalance(t.Context(), toDefault, api.RebalanceRequest{}))
+				equal(t, "changes", fmt.Sprint(plan.Moves, plan.StandbyChanges), "[] []")
+			})
+		})
+	}
 }
 
 func TestFewPlansAreMadeAtOnce(t *testing.T) {

@@ -17,6 +17,9 @@ type Premises struct {
 	ByHandoff bool
 	// Partitions has one for each move, and then one for each other change of standbys.
 	Partitions []Premise
+	// Registered has the registered servers that those changes name. One that is
+	// removed leaves a mere name, which the rules alone would still give something to.
+	Registered []string
 }
 
 // Premise is how a plan found one partition.
@@ -31,6 +34,7 @@ func codePremises(c *codec.Coder, p *Premises) {
 	for i := range codec.SparseList(c, &p.Partitions) {
 		codePremise(c, &p.Partitions[i])
 	}
+	c.Strings(&p.Registered)
 }
 
 func codePremise(c *codec.Coder, p *Premise) {
@@ -50,20 +54,30 @@ func (m *MapView) Premises(plan api.Plan, byHandoff bool) (*Premises, error) {
 	for _, s := range servers {
 		dead[s.Name] = s.Dead()
 	}
-	premises := &Premises{ByHandoff: byHandoff}
+	premises, named := &Premises{ByHandoff: byHandoff}, map[string]bool{}
 	for _, change := range changesOf(plan) {
 		r, err := m.Get(change.Partition)
 		if r == nil || err != nil {
 			return nil, cmp.Or(err, fmt.Errorf("the plan names %s, which map %s does not hold", change.Partition, m.state.Name))
 		}
 		premises.Partitions = append(premises.Partitions, Premise{r.Owner, dead[r.Owner], r.Standbys, r.InSync})
+		named[string(change.Owner.Value)] = true
+		for _, name := range change.Standbys.Value {
+			named[name] = true
+		}
+	}
+	for _, s := range servers {
+		if named[s.Name] {
+			premises.Registered = append(premises.Registered, s.Name)
+		}
 	}
 	return premises, nil
 }
 
 // hold is given the plan's changes, and a draft that has yet to try them.
 func (p *Premises) hold(d *draft, changes []api.Change) bool {
-	if len(p.Partitions) != len(changes) || d.target.HandoffOnly && !p.ByHandoff {
+	removed := func(name string) bool { return !d.known[name].Registered }
+	if len(p.Partitions) != len(changes) || d.target.HandoffOnly && !p.ByHandoff || slices.ContainsFunc(p.Registered, removed) {
 		return false
 	}
 	for i, premise := range p.Partitions {
