@@ -24,6 +24,8 @@ const (
 	restPerPartition = 20 * time.Microsecond
 	// retryAfter is how soon orders that changed nothing are planned again.
 	retryAfter = time.Second
+	// emptiedRest is how long a partition rests once it is off a server that was leaving.
+	emptiedRest = time.Minute
 	// looksPerWindow is how often a map that stands still is planned again because its load moves.
 	looksPerWindow = 6
 )
@@ -40,6 +42,8 @@ type Pilot struct {
 	eagerUntil time.Duration
 	// emptied is when it last moved each partition off a server that was leaving. Those rest too, since that may soon be back.
 	emptied map[partitionmap.Charge]time.Duration
+	// oldestEmptied is no later than any of those times.
+	oldestEmptied time.Duration
 }
 
 // Step returns the orders to propose now, if any, and the map's status.
@@ -93,11 +97,17 @@ func (p *Pilot) outdated(now time.Duration, helm partitionmap.Helm) bool {
 		return true
 	case age < rest:
 		return false
-	case !reflect.DeepEqual(helm, p.helm), p.course.begun && age >= retryAfter:
+	case !reflect.DeepEqual(helm, p.helm), p.course.begun && age >= retryAfter, p.restHasEnded(now):
 		return true
 	default:
 		return helm.Map.Balance == api.ByLoad && age >= max(time.Duration(helm.Map.LoadWindow)/looksPerWindow, 4*rest)
 	}
+}
+
+// restHasEnded reports whether a partition may move that the course had to leave where it was.
+// Only the pilot remembers these rests, so the map shows no change when one ends.
+func (p *Pilot) restHasEnded(now time.Duration) bool {
+	return len(p.emptied) > 0 && now-p.oldestEmptied > emptiedRest
 }
 
 func (p *Pilot) chart(now time.Duration, m *partitionmap.MapView, helm partitionmap.Helm, loads planning.Loads) error {
@@ -105,9 +115,10 @@ func (p *Pilot) chart(now time.Duration, m *partitionmap.MapView, helm partition
 	// A plan by load goes well below the tolerance. One that has been begun is
 	// followed that far too, or the map would rest where any noise tips it over.
 	resumes := last != nil && last.evened && len(last.evening) > 0
-	if maps.DeleteFunc(p.emptied, func(_ partitionmap.Charge, at time.Duration) bool { return now-at > time.Minute }); len(p.emptied) == 0 {
+	if maps.DeleteFunc(p.emptied, func(_ partitionmap.Charge, at time.Duration) bool { return now-at > emptiedRest }); len(p.emptied) == 0 {
 		p.emptied = map[partitionmap.Charge]time.Duration{}
 	}
+	p.oldestEmptied = slices.Min(append(slices.Collect(maps.Values(p.emptied)), now))
 	next, err := chart(m, helm, loads.Of(m), resumes, slices.Collect(maps.Keys(p.emptied)))
 	if err != nil {
 		return err

@@ -258,6 +258,20 @@ func TestPartitionsComeHomeAfterARollingDeploy(t *testing.T) {
 	}
 }
 
+func TestPartitionsThatRestedAreSharedOutThoughNothingElseChanges(t *testing.T) {
+	w := newWorld(t, 12, nil)
+	w.Start("s1")
+	w.run(2 * time.Minute)
+	w.Do(partitionmap.PutServer{Map: api.DefaultMap, Server: "s1", Settings: api.ServerSettings{State: api.Draining}})
+	w.Start("s2")
+	w.until("the drain", func() bool { return w.counts()["s2"] == 12 })
+	w.Start("s3")
+	w.run(50 * time.Second)
+	w.wantCounts("s2:12")
+	w.run(20 * time.Second)
+	w.wantCounts("s2:6 s3:6")
+}
+
 func TestATargetThatNeverGetsReadyHoldsUpNobodyElse(t *testing.T) {
 	w := newWorld(t, 60, func(s *api.MapSettings) { s.HandoffTimeout = api.Duration(20 * time.Second) })
 	w.Start("s1", "s2")
