@@ -20,7 +20,8 @@ type Survey struct {
 	// AnyLease says that some server has taken a lease.
 	AnyLease bool
 	// Owned counts the partitions of the servers that the moves name.
-	Owned map[string]int
+	Owned  map[string]int
+	Takers Takers
 }
 
 // Survey returns the one for a request that has moves.
@@ -32,6 +33,7 @@ func (m *MapView) Survey(request api.RebalanceRequest) (Survey, error) {
 	counts, err := m.counts("")
 	survey := Survey{Owned: map[string]int{}, AnyLease: slices.ContainsFunc(servers, func(s api.ServerRecord) bool { return s.Live != nil })}
 	moves, changes := request.Chosen()
+	survey.Takers = takersOf(changesOf(api.Plan{Moves: moves, StandbyChanges: changes}), servers)
 	for _, move := range moves {
 		survey.Owned[string(move.From)], survey.Owned[move.To] = counts[string(move.From)], counts[move.To]
 	}
@@ -53,15 +55,18 @@ type chooser struct {
 	refused map[string]*api.Problem
 }
 
-// judgeChosen returns the draft, the plan that it makes, and whether it starts handoffs.
-func (op Rebalance) judgeChosen(a *applier) (d draft, plan api.Plan, started bool, err error) {
+// judgeChosen returns the draft, its result, and whether it starts handoffs.
+func (op Rebalance) judgeChosen(a *applier) (d draft, result Result, started bool, err error) {
 	moves, standbyChanges := op.Request.Chosen()
 	changes := changesOf(api.Plan{Moves: moves, StandbyChanges: standbyChanges})
 	if d, err = a.newDraft(op.Map, changes); err == nil {
 		err = a.readAllServers(&d, changes)
 	}
 	if err != nil {
-		return d, plan, false, err
+		return d, result, false, err
+	}
+	if op.Survey.Takers.anyRemoved(&d) {
+		return d, Result{Replan: true}, false, nil
 	}
 	if drained, named := d.known[op.Drain]; named {
 		drained.State = api.Draining
@@ -80,16 +85,16 @@ func (op Rebalance) judgeChosen(a *applier) (d draft, plan api.Plan, started boo
 	}
 	if c.byHandoff {
 		if started, err = d.handOffInstead(); err != nil {
-			return d, plan, false, err
+			return d, result, false, err
 		}
 	}
 	if err := c.judgeRules(); err != nil {
-		return d, plan, false, err
+		return d, result, false, err
 	}
 	if problem := cmp.Or(c.conflicts(), d.usage.check(op.Map, d.level)); problem != nil {
-		return d, plan, false, problem
+		return d, result, false, problem
 	}
-	return d, c.plan(moves, standbyChanges), started, nil
+	return d, Result{Plan: new(c.plan(moves, standbyChanges))}, started, nil
 }
 
 // try adds to the draft what is still to do of a partition's change, or says why it cannot. The move is nil if only standbys change.

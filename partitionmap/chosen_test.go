@@ -17,11 +17,13 @@ func (n node) chosen(words string) Rebalance {
 		from, to, _ := strings.Cut(servers, ">")
 		moves = append(moves, api.PlannedMove{Partition: partition, From: api.Owner(from), To: to})
 	}
-	op := Rebalance{Map: api.DefaultMap, Request: api.RebalanceRequest{Moves: &moves}}
-	var err error
-	op.Survey, err = n.view(api.DefaultMap).Survey(op.Request)
+	return n.surveyed(api.RebalanceRequest{Moves: &moves})
+}
+
+func (n node) surveyed(request api.RebalanceRequest) Rebalance {
+	survey, err := n.view(api.DefaultMap).Survey(request)
 	ok(n.t, err)
-	return op
+	return Rebalance{Map: api.DefaultMap, Request: request, Survey: survey}
 }
 
 func (n node) owners() (text string) {
@@ -79,6 +81,20 @@ func TestEachChosenMoveThatCannotBeMadeIsNamedAndNothingMoves(t *testing.T) {
 		n.wantConflicts(n.chosen("p2:s1>s2 p0:s1>s2 p1:s1>s2"), "p0:rule_broken p1:rule_broken")
 		n.must(handOff("p0", "s3"))
 		n.wantConflicts(n.chosen("p0:s2>s3 p1:s1>s3"), "p0:condition_failed")
+	})
+}
+
+func TestChosenMovesGiveNothingToAServerThatWasRemovedMeanwhile(t *testing.T) {
+	smallAndInPieces(t, func(t *testing.T, n node) {
+		request := api.RebalanceRequest{Moves: &[]api.PlannedMove{}, StandbyChanges: &[]api.StandbyChange{
+			{Partition: "p0", Standbys: []string{"s2"}}, {Partition: "p1", Standbys: []string{"s2"}},
+		}}
+		op := n.surveyed(request)
+		n.must(move("p3", "s3"), DeleteServer{Map: api.DefaultMap, Server: "s2"})
+		before := n.Revision()
+		equal(t, n.submit("", op).Replan, true)
+		equal(t, n.Revision(), before)
+		n.wantConflicts(n.surveyed(request), "p0:unknown_server p1:unknown_server")
 	})
 }
 

@@ -30,7 +30,7 @@ func seedCommands() []Command {
 		Settle{}, EndLease{ID: "s6"}, DeleteServer{Map: api.DefaultMap, Server: "s5"},
 		Upgrade{To: level.Newest}, again("s6"), PutMap{Map: api.DefaultMap, Settings: api.MapSettings{HandoffOnly: api.Some(true)}},
 		write(api.Change{Partition: "p7", Update: standbys.Update, Guards: api.Guards{Force: true, Lease: "s6'", IfLiveSince: api.Some[api.Revision](3)}}),
-		Rebalance{Map: api.DefaultMap, Drain: "s6", Plan: plan(99, "p7", "s5"), Premises: &Premises{Partitions: []Premise{{Standbys: []string{"s5"}}}, Registered: []string{"s5"}}},
+		Rebalance{Map: api.DefaultMap, Drain: "s6", Plan: plan(99, "p7", "s5"), Premises: &Premises{Partitions: []Premise{{Standbys: []string{"s5"}}}, Takers: Takers{"s5"}}},
 		NoteAges{Leases: []LeaseAge{{LeaseRef{Key: keyOfLease("s6'")}, 1}}, Handoffs: []HandoffAge{{8, 1}}},
 		joining(1, 1), LeaveLockQueue{Name: "r", Ticket: joining(1, 1).Ticket, KeepPlace: true}, claiming(1),
 		policy(api.PolicySettings{Autopilot: api.Some(true)}), leave("s6", "s6'"),

@@ -17,9 +17,31 @@ type Premises struct {
 	ByHandoff bool
 	// Partitions has one for each move, and then one for each other change of standbys.
 	Partitions []Premise
-	// Registered has the registered servers that those changes name. One that is
-	// removed leaves a mere name, which the rules alone would still give something to.
-	Registered []string
+	Takers     Takers
+}
+
+// Takers are the registered servers that some changes give something to. One that is
+// removed leaves a mere name, which the rules alone would still let have it.
+type Takers []string
+
+func takersOf(changes []api.Change, servers []api.ServerRecord) (found Takers) {
+	named := map[string]bool{}
+	for _, change := range changes {
+		named[string(change.Owner.Value)] = true
+		for _, name := range change.Standbys.Value {
+			named[name] = true
+		}
+	}
+	for _, s := range servers {
+		if named[s.Name] {
+			found = append(found, s.Name)
+		}
+	}
+	return found
+}
+
+func (t Takers) anyRemoved(d *draft) bool {
+	return slices.ContainsFunc(t, func(name string) bool { return !d.known[name].Registered })
 }
 
 // Premise is how a plan found one partition.
@@ -34,7 +56,7 @@ func codePremises(c *codec.Coder, p *Premises) {
 	for i := range codec.SparseList(c, &p.Partitions) {
 		codePremise(c, &p.Partitions[i])
 	}
-	c.Strings(&p.Registered)
+	c.Strings((*[]string)(&p.Takers))
 }
 
 func codePremise(c *codec.Coder, p *Premise) {
@@ -54,30 +76,21 @@ func (m *MapView) Premises(plan api.Plan, byHandoff bool) (*Premises, error) {
 	for _, s := range servers {
 		dead[s.Name] = s.Dead()
 	}
-	premises, named := &Premises{ByHandoff: byHandoff}, map[string]bool{}
-	for _, change := range changesOf(plan) {
+	changes := changesOf(plan)
+	premises := &Premises{ByHandoff: byHandoff, Takers: takersOf(changes, servers)}
+	for _, change := range changes {
 		r, err := m.Get(change.Partition)
 		if r == nil || err != nil {
 			return nil, cmp.Or(err, fmt.Errorf("the plan names %s, which map %s does not hold", change.Partition, m.state.Name))
 		}
 		premises.Partitions = append(premises.Partitions, Premise{r.Owner, dead[r.Owner], r.Standbys, r.InSync})
-		named[string(change.Owner.Value)] = true
-		for _, name := range change.Standbys.Value {
-			named[name] = true
-		}
-	}
-	for _, s := range servers {
-		if named[s.Name] {
-			premises.Registered = append(premises.Registered, s.Name)
-		}
 	}
 	return premises, nil
 }
 
 // hold is given the plan's changes, and a draft that has yet to try them.
 func (p *Premises) hold(d *draft, changes []api.Change) bool {
-	removed := func(name string) bool { return !d.known[name].Registered }
-	if len(p.Partitions) != len(changes) || d.target.HandoffOnly && !p.ByHandoff || slices.ContainsFunc(p.Registered, removed) {
+	if len(p.Partitions) != len(changes) || d.target.HandoffOnly && !p.ByHandoff || p.Takers.anyRemoved(d) {
 		return false
 	}
 	for i, premise := range p.Partitions {

@@ -70,6 +70,9 @@ func (op Rebalance) code(c *codec.Coder) Operation {
 	if more.Flag(level.SavedPlans, &op.Survey.AnyLease); more.Has(level.SavedPlans, len(op.Survey.Owned) > 0) {
 		codec.Map(c, &op.Survey.Owned, c.Int)
 	}
+	if more.Has(level.SavedPlans, len(op.Survey.Takers) > 0) {
+		c.Strings((*[]string)(&op.Survey.Takers))
+	}
 	return op
 }
 
@@ -112,14 +115,11 @@ func (op Rebalance) judge(a *applier, publish *Publish) (d draft, _ Result, err 
 	case err != nil:
 		return d, Result{}, err
 	case request.Moves != nil && op.Refusal == nil:
-		d, made, started, err := op.judgeChosen(a)
+		d, result, started, err := op.judgeChosen(a)
 		if started {
 			publish.HandoffTimeout = cmp.Or(request.HandoffTimeout, api.Duration(api.DefaultHandoffTimeout))
 		}
-		if err != nil {
-			return d, Result{}, err
-		}
-		return d, Result{Plan: &made}, nil
+		return d, result, err
 	case op.Premises == nil && m.Revision > plan.Revision && (op.Refusal == nil || plan.Revision > 0):
 		return d, Result{Replan: true}, nil
 	case op.Refusal != nil:
