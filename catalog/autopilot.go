@@ -14,7 +14,7 @@ import (
 // Autopilot returns the status of a map's autopilot. Any node can work it out,
 // since all have the state and the load that the leader goes by.
 func (c *Catalog) Autopilot(ctx context.Context, read Read) (status api.Autopilot, asOf AsOf, err error) {
-	asOf, err = c.survey(ctx, read, func(m *partitionmap.MapView) (err error) {
+	asOf, err = c.readWholeMap(ctx, read, func(m *partitionmap.MapView) (err error) {
 		status, err = autopilot.Status(m, c.readLoad)
 		return err
 	})

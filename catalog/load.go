@@ -95,7 +95,7 @@ func (c *Catalog) sweepLoad(ctx context.Context) {
 
 // Load returns every server's load, and that of the hottest partitions, up to the limit.
 func (c *Catalog) Load(ctx context.Context, read Read, limit int) (answer api.Load, asOf AsOf, err error) {
-	asOf, err = c.survey(ctx, read, func(m *partitionmap.MapView) (err error) {
+	asOf, err = c.readWholeMap(ctx, read, func(m *partitionmap.MapView) (err error) {
 		answer, err = loadOf(m, c.readLoad(planning.IDOf(m)))
 		return err
 	})

@@ -17,7 +17,7 @@ const maxPlans = 2
 // Plan returns what a rebalance would do.
 func (c *Catalog) Plan(ctx context.Context, read Read, request api.PlanRequest) (*api.Plan, AsOf, error) {
 	var made api.Plan
-	asOf, err := c.survey(ctx, read, func(m *partitionmap.MapView) (err error) {
+	asOf, err := c.readWholeMap(ctx, read, func(m *partitionmap.MapView) (err error) {
 		request.Handoff = request.Handoff || m.Info().HandoffOnly
 		made, err = plan(m, c.readLoad, request)
 		return err
@@ -28,8 +28,8 @@ func (c *Catalog) Plan(ctx context.Context, read Read, request api.PlanRequest) 
 	return &made, asOf, nil
 }
 
-// survey is readMap for a reader that may hold the whole map in memory.
-func (c *Catalog) survey(ctx context.Context, read Read, use func(*partitionmap.MapView) error) (AsOf, error) {
+// readWholeMap is readMap for a reader that may hold the whole map in memory.
+func (c *Catalog) readWholeMap(ctx context.Context, read Read, use func(*partitionmap.MapView) error) (AsOf, error) {
 	if err := c.startPlanning(ctx, read); err != nil {
 		return AsOf{}, err
 	}

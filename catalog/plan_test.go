@@ -135,7 +135,7 @@ func TestAPlanStopsReadingWhenItsCallerLeaves(t *testing.T) {
 	onThreeNodes(t, func(t *testing.T, r *rig) {
 		lopsided(t, r.A.Catalog)
 		ctx, leave := context.WithCancel(t.Context())
-		_, err := r.A.survey(ctx, ofDefault, func(m *partitionmap.MapView) error {
+		_, err := r.A.readWholeMap(ctx, ofDefault, func(m *partitionmap.MapView) error {
 			leave()
 			synctest.Wait()
 			_, err := plan(m, nil, api.PlanRequest{})
