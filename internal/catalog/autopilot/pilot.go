@@ -115,14 +115,17 @@ func (p *Pilot) chart(now time.Duration, m *partitionmap.MapView, helm partition
 	// A plan by load goes well below the tolerance. One that has been begun is
 	// followed that far too, or the map would rest where any noise tips it over.
 	resumes := last != nil && last.evened && len(last.evening) > 0
-	if maps.DeleteFunc(p.emptied, func(_ partitionmap.Charge, at time.Duration) bool { return now-at > emptiedRest }); len(p.emptied) == 0 {
-		p.emptied = map[partitionmap.Charge]time.Duration{}
+	resting, oldest := map[partitionmap.Charge]time.Duration{}, now
+	for charge, at := range p.emptied {
+		if now-at <= emptiedRest {
+			resting[charge], oldest = at, min(oldest, at)
+		}
 	}
-	p.oldestEmptied = slices.Min(append(slices.Collect(maps.Values(p.emptied)), now))
-	next, err := chart(m, helm, loads.Of(m), resumes, slices.Collect(maps.Keys(p.emptied)))
+	next, err := chart(m, helm, loads.Of(m), resumes, slices.Collect(maps.Keys(resting)))
 	if err != nil {
-		return err
+		return err // the pilot is as it was, so its next step tries again
 	}
+	p.emptied, p.oldestEmptied = resting, oldest
 	if last == nil || !last.isUneven() {
 		p.unevenSince = now
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/partmap/partmap/api"
+	"github.com/partmap/partmap/internal/catalog/autopilot"
+	"github.com/partmap/partmap/internal/load"
 	"github.com/partmap/partmap/internal/testbed"
 	"github.com/partmap/partmap/partitionmap"
 )
@@ -270,6 +272,37 @@ func TestPartitionsThatRestedAreSharedOutThoughNothingElseChanges(t *testing.T) 
 	w.wantCounts("s2:12")
 	w.run(20 * time.Second)
 	w.wantCounts("s2:6 s3:6")
+}
+
+func TestAFailedReadDoesNotLoseTheEndOfARest(t *testing.T) {
+	// By load, so that each plan asks for the load. The window is so long that only a rest's end brings one.
+	w := newWorld(t, 2, func(s *api.MapSettings) { s.Balance, s.LoadWindow = api.ByLoad, api.Duration(time.Hour) })
+	var pilot autopilot.Pilot
+	plans := func(now time.Duration, readFails bool) (planned bool) {
+		w.View(func(view *partitionmap.View, m *partitionmap.MapView) error {
+			_, _, err := pilot.Step(now, m, func(load.MapID) load.Reading {
+				if planned = true; readFails {
+					_ = view.Close() // the step's error shows that it closed
+				}
+				return load.Reading{}
+			})
+			if failed := err != nil; failed != readFails {
+				t.Fatalf("the step at %v gave %v", now, err)
+			}
+			return nil
+		})
+		return planned
+	}
+	w.Start("s1")
+	w.run(2 * time.Minute)
+	w.Do(partitionmap.PutServer{Map: api.DefaultMap, Server: "s1", Settings: api.ServerSettings{State: api.Draining}})
+	w.Start("s2")
+	plans(0, false)
+	w.until("the drain", func() bool { return w.counts()["s2"] == 2 })
+	got := []bool{plans(10*time.Second, false), plans(50*time.Second, false), plans(61*time.Second, true), plans(62*time.Second, false), plans(70*time.Second, false)}
+	if want := []bool{true, false, true, true, false}; !slices.Equal(got, want) {
+		t.Errorf("the steps planned %v, want %v", got, want)
+	}
 }
 
 func TestATargetThatNeverGetsReadyHoldsUpNobodyElse(t *testing.T) {
