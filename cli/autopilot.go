@@ -21,14 +21,15 @@ func newAutopilotCommand() *cobra.Command {
 	}
 	withReason(cmd, api.MaxTimeout, func(c connection, args []string) error {
 		ctx := cmd.Context()
-		// A misspelt name must not become a new map. This small read also passes
-		// quickly over a frozen node, where the status would wait as for a plan.
-		_, err := c.GetMap(ctx, c.mapName)
-		if err == nil && len(args) == 1 && args[0] != "status" {
-			_, err = c.PutMap(ctx, c.mapName, api.MapSettings{PolicySettings: api.PolicySettings{Autopilot: api.Some(args[0] == "on")}})
-		}
-		if err != nil {
-			return c.explainOldNodes(ctx, "the autopilot", err)
+		if len(args) == 1 && args[0] != "status" {
+			// A misspelt name must not become a new map.
+			_, err := c.GetMap(ctx, c.mapName)
+			if err == nil {
+				_, err = c.PutMap(ctx, c.mapName, api.MapSettings{PolicySettings: api.PolicySettings{Autopilot: api.Some(args[0] == "on")}})
+			}
+			if err != nil {
+				return c.explainOldNodes(ctx, "the autopilot", err)
+			}
 		}
 		status, err := c.Autopilot(ctx)
 		if err != nil {

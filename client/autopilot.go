@@ -13,7 +13,7 @@ import (
 // Autopilot says what the map's autopilot is doing, and why it waits. [Client.PutMap] turns it on and off.
 func (c *Client) Autopilot(ctx context.Context, options ...ReadOption) (api.Autopilot, error) {
 	req := readRequest("/autopilot", options)
-	req.NodeTimeout = c.nodes.PlanTimeout()
+	req.Plans = true
 	return fetch[api.Autopilot](ctx, c, req)
 }
 

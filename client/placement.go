@@ -46,7 +46,7 @@ func (c *Client) Plan(ctx context.Context, what api.PlanRequest) (api.Plan, erro
 	if err := what.Check(); err != nil {
 		return api.Plan{}, err
 	}
-	req := conn.Request{Method: http.MethodPost, Path: "/plan", Body: what, NodeTimeout: c.nodes.PlanTimeout()}
+	req := conn.Request{Method: http.MethodPost, Path: "/plan", Body: what, Plans: true}
 	return fetch[api.Plan](ctx, c, req)
 }
 
@@ -69,7 +69,7 @@ func (c *Client) applyPlan(ctx context.Context, path string, how api.RebalanceRe
 		return api.Plan{}, err
 	}
 	req := writeRequest(http.MethodPost, path, how)
-	req.NodeTimeout = c.nodes.PlanTimeout()
+	req.Plans = true
 	return fetch[api.Plan](ctx, c, req)
 }
 

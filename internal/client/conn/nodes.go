@@ -234,7 +234,3 @@ func (n *Nodes) NodeTimeout() time.Duration { return n.nodeTimeout }
 func (n *Nodes) SlowTimeout() time.Duration {
 	return max(n.nodeTimeout, min(slowTimeout, n.retryTime/2))
 }
-
-// PlanTimeout returns the NodeTimeout for a plan. That of a large map takes long, and
-// much memory, so asking another node early would only make that one start over.
-func (n *Nodes) PlanTimeout() time.Duration { return max(n.nodeTimeout, n.retryTime*3/4) }

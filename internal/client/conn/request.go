@@ -26,6 +26,8 @@ type Request struct {
 
 	// NodeTimeout, if set, replaces that of the Config.
 	NodeTimeout time.Duration
+	// Plans gives a node most of the call's time, once it has shown that it is ready.
+	Plans bool
 	// Wait is how much longer the node may take because the request asks it to wait, as for a lock.
 	Wait time.Duration
 	// DoneIf is a refusal that counts as success after an unresolved attempt,

@@ -58,13 +58,7 @@ func (n *Nodes) Send(ctx context.Context, req *Request) (*Answer, error) {
 			req.idempotencyKey = rand.Text()
 		}
 
-		// The node is told to give up before we do, so that it can say "not applied".
-		left := time.Until(deadline)
-		allowed := cmp.Or(req.NodeTimeout, n.nodeTimeout) + timePerMiB*time.Duration(len(req.encodedBody))>>20
-		allowed <<= min(slow/count, maxDoublings)
-		nodeTime := min(allowed, left-min(LastMoment, left/4), api.MaxTimeout)
-		grace := min(allowed, n.nodeTimeout) / 3
-		answer, failed := n.attempt(ctx, node, req, nodeTime, min(allowed+grace+req.Wait, left))
+		answer, failed := n.try(ctx, node, req, deadline, min(slow/count, maxDoublings))
 		if failed == nil {
 			n.preferLeader()
 			n.follower.start(n)
@@ -100,6 +94,23 @@ func (n *Nodes) Send(ctx context.Context, req *Request) (*Answer, error) {
 			n.Pause(ctx, min(max(Backoff(tries/count), failed.retryAfter), time.Until(deadline)))
 		}
 	}
+}
+
+// try decides how long a node gets for a request, and makes the attempt.
+func (n *Nodes) try(ctx context.Context, node string, req *Request, deadline time.Time, doublings int) (*Answer, *failure) {
+	allowed := cmp.Or(req.NodeTimeout, n.nodeTimeout)
+	if req.Plans {
+		if failed := n.unready(ctx, node, deadline, doublings); failed != nil {
+			return nil, failed
+		}
+		allowed = n.planTimeout()
+	}
+	allowed = (allowed + timePerMiB*time.Duration(len(req.encodedBody))>>20) << doublings
+	// The node is told to give up before we do, so that it can say "not applied".
+	left := time.Until(deadline)
+	nodeTime := min(allowed, left-min(LastMoment, left/4), api.MaxTimeout)
+	grace := min(allowed, n.nodeTimeout) / 3
+	return n.attempt(ctx, node, req, nodeTime, min(allowed+grace+req.Wait, left))
 }
 
 // absences holds, for the endpoints that sent a call away, when it may come back.

@@ -153,6 +153,47 @@ func TestCallersInAHurryStillLeaveAFrozenNode(t *testing.T) {
 	}
 }
 
+func TestAPlanPassesOverNodesThatAreFrozenOrCutOff(t *testing.T) {
+	t.Parallel()
+	for name, plan := range map[string]func(context.Context, *client.Client) error{
+		"plan": func(ctx context.Context, c *client.Client) error {
+			_, err := c.Plan(ctx, api.PlanRequest{})
+			return err
+		},
+		"drain": func(ctx context.Context, c *client.Client) error {
+			_, err := c.Drain(ctx, "s1", api.RebalanceRequest{})
+			return err
+		},
+		"autopilot": func(ctx context.Context, c *client.Client) error {
+			_, err := c.Autopilot(ctx)
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			frozen, cutOff := testkit.NewNode(t, testkit.Freeze), testkit.NewNode(t, testkit.Refuse(api.NoQuorum))
+			behindAGateway := testkit.NewNode(t, func(x *testkit.Exchange) {
+				if x.R.URL.Path == "/readyz" {
+					http.NotFound(x.W, x.R)
+				} else {
+					testkit.Succeed(x)
+				}
+			})
+			testkit.Must(t, plan(t.Context(), connect(t, client.Config{NodeTimeout: 300 * time.Millisecond}, frozen.URL, cutOff.URL, behindAGateway.URL)))
+			for _, x := range slices.Concat(frozen.Requests(), cutOff.Requests()) {
+				if x.R.URL.Path != "/readyz" {
+					t.Errorf("a node that was not ready got %s", x.R.URL)
+				}
+			}
+			asked := behindAGateway.Requests()
+			given, err := time.ParseDuration(asked[len(asked)-1].R.URL.Query().Get("timeout"))
+			if testkit.Must(t, err); given < 10*time.Second {
+				t.Errorf("the plan was given only %v", given)
+			}
+		})
+	}
+}
+
 func TestLargeAndSlowRequestsGetMoreTime(t *testing.T) {
 	t.Parallel()
 	node := testkit.NewNode(t, testkit.Refuse(api.OutcomeUnknown), testkit.Refuse(api.OutcomeUnknown), testkit.Succeed)
