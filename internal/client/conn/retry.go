@@ -100,7 +100,7 @@ func (n *Nodes) Send(ctx context.Context, req *Request) (*Answer, error) {
 func (n *Nodes) try(ctx context.Context, node string, req *Request, deadline time.Time, doublings int) (*Answer, *failure) {
 	allowed := cmp.Or(req.NodeTimeout, n.nodeTimeout)
 	if req.Plans {
-		if failed := n.unready(ctx, node, deadline, doublings); failed != nil {
+		if failed := n.unready(ctx, node, req, deadline, doublings); failed != nil {
 			return nil, failed
 		}
 		allowed = n.planTimeout()

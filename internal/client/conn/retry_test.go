@@ -194,6 +194,23 @@ func TestAPlanPassesOverNodesThatAreFrozenOrCutOff(t *testing.T) {
 	}
 }
 
+func TestAStalePlanPassesOverAFrozenNodeButNeedsNoMajority(t *testing.T) {
+	t.Parallel()
+	frozen := testkit.NewNode(t, testkit.Freeze)
+	cutOff := testkit.NewNode(t, func(x *testkit.Exchange) {
+		if x.R.URL.Path == "/readyz" {
+			testkit.Refuse(api.NoQuorum)(x)
+		} else {
+			testkit.Succeed(x)
+		}
+	})
+	// The frozen node's time for a plan would outlast this.
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	_, err := connect(t, client.Config{NodeTimeout: 300 * time.Millisecond}, frozen.URL, cutOff.URL).Autopilot(ctx, client.Stale())
+	testkit.Must(t, err)
+}
+
 func TestLargeAndSlowRequestsGetMoreTime(t *testing.T) {
 	t.Parallel()
 	node := testkit.NewNode(t, testkit.Refuse(api.OutcomeUnknown), testkit.Refuse(api.OutcomeUnknown), testkit.Succeed)
